@@ -1,0 +1,1 @@
+"""Event files, the database, monitors, alarms, accounts and the REST API."""

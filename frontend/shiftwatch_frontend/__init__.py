@@ -1,0 +1,1 @@
+"""Pages, Plotly figures and offline reports."""

@@ -1,0 +1,116 @@
+"""What a calibration consists of, in terms that need no torch: rungs, stages and chunks."""
+
+import math
+
+from pydantic import BaseModel, ConfigDict
+
+MIN_EVENTS = 50
+USUAL_SIZE = 1000
+
+# A size this close to a rung, as a ratio's logarithm, uses that rung alone.
+_SNAP = 0.02
+_BATCH_STAGES = (1000, 4000, 10_000)
+_WINDOW_STAGES = (400, 4000)
+_MIN_TOYS = 200
+# The events that all toys of a rung's first stage may hold, and those of one chunk.
+_FIRST_STAGE_EVENTS = 10_000_000
+_CHUNK_EVENTS = 2_500_000
+
+
+class Rung(BaseModel):
+    """One null distribution: for `batches` batches of `size` events, with or without the rate."""
+
+    model_config = ConfigDict(frozen=True)
+
+    size: int
+    batches: int = 1
+    rate: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.batches}x{self.size}{'r' * self.rate}"
+
+
+class Chunk(BaseModel):
+    """Separately seeded toys: the unit of work, whoever does it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    rung: Rung
+    stage: int
+    index: int
+    toys: int
+
+
+class Uncalibrated(Exception):
+    """The first stage of these rungs must be simulated before a verdict can be given."""
+
+    def __init__(self, rungs: list[Rung]) -> None:
+        super().__init__(rungs)
+        self.rungs = rungs
+
+
+class Plan(BaseModel):
+    """What a prepared model tests, and the toys that it takes."""
+
+    features: list[str]
+    excluded: dict[str, str]
+    members: list[str]
+    n_reference: int
+    max_events: int
+    """The most events that toys can stand for; a larger batch is judged by permutation."""
+    window: int
+    expected_events: float | None
+    toys: int | None
+    notes: list[str]
+
+    def first_rungs(self) -> list[Rung]:
+        """The rungs worth simulating before any batch has come."""
+        size = min(self.expected_events or USUAL_SIZE, self.max_events)
+        return list(self.rungs_around(size, 1, rate=self.expected_events is not None))
+
+    def stages(self, rung: Rung) -> list[list[Chunk]]:
+        """The chunks that each stage adds. Stage 0 gives verdicts; later ones refine them."""
+        events = rung.size * rung.batches
+        totals = list(_BATCH_STAGES if rung.batches == 1 else _WINDOW_STAGES)
+        share = min(1, _FIRST_STAGE_EVENTS / (events * totals[0]))
+        totals = [max(_MIN_TOYS * (stage + 1), int(t * share)) for stage, t in enumerate(totals)]
+        if self.toys is not None:
+            totals = [total for total in totals if total < self.toys] + [self.toys]
+        per_chunk = min(2000, max(_MIN_TOYS // 2, _CHUNK_EVENTS // events))
+        stages = []
+        for stage, (before, total) in enumerate(zip([0, *totals], totals, strict=False)):
+            added = total - before
+            count = math.ceil(added / per_chunk)
+            sizes = [(added + index) // count for index in range(count)]
+            stages.append(
+                [Chunk(rung=rung, stage=stage, index=i, toys=n) for i, n in enumerate(sizes)]
+            )
+        return stages
+
+    def longest_window(self, size: float) -> int:
+        """How many batches of this size the reference is large enough to aggregate."""
+        return max(1, min(self.window, int(self.max_events // max(size, 1))))
+
+    def rungs_around(self, size: float, batches: float, *, rate: bool) -> dict[Rung, float]:
+        """The rungs to interpolate between, in log size and log batches, with their weights."""
+        rungs: dict[Rung, float] = {}
+        lengths = sorted({2**k for k in range(self.window.bit_length())} | {self.window})
+        for length, outer in _between(batches, lengths):
+            top = self.max_events // length
+            sizes = {round(USUAL_SIZE * 2.0**k) for k in range(-7, 20)}
+            ladder = [*sorted(s for s in sizes if s < top * 0.8), top]
+            for rung_size, inner in _between(size, ladder):
+                rungs[Rung(size=rung_size, batches=length, rate=rate)] = outer * inner
+        return rungs
+
+
+def _between(value: float, ladder: list[int]) -> list[tuple[int, float]]:
+    value = min(max(value, ladder[0]), ladder[-1])
+    for step in ladder:
+        if abs(math.log(value / step)) <= _SNAP:
+            return [(step, 1.0)]
+    low = max(step for step in ladder if step < value)
+    high = min(step for step in ladder if step > value)
+    share = math.log(value / low) / math.log(high / low)
+    return [(low, 1 - share), (high, share)]
