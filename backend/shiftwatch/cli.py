@@ -1,0 +1,63 @@
+"""The `shiftwatch` command. Only the subcommand that runs is imported, so that help is quick."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from shiftwatch_stats.errors import InputError
+
+BAD_INPUT = 2
+
+# name: ("module:function or Typer" in shiftwatch.commands, the line in `shiftwatch --help`)
+COMMANDS: dict[str, tuple[str, str]] = {
+    "compare": ("compare:compare", "Test event files against a reference, with no server."),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        _application(chosen=arguments[0] if arguments else None)(arguments, "shiftwatch")
+    except InputError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(BAD_INPUT)
+
+
+def _application(chosen: str | None) -> typer.Typer:
+    application = typer.Typer(
+        callback=_shiftwatch,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name, (target, summary) in COMMANDS.items():
+        command = _load(target) if name == chosen else lambda: None
+        if isinstance(command, typer.Typer):
+            application.add_typer(command, name=name)
+        elif callable(command):
+            application.command(name, short_help=summary)(command)
+    return application
+
+
+def _load(target: str) -> object:
+    module, attribute = target.split(":")
+    return getattr(importlib.import_module(f"shiftwatch.commands.{module}"), attribute)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(importlib.import_module("importlib.metadata").version("shiftwatch"))
+        raise typer.Exit
+
+
+def _shiftwatch(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Data-quality monitoring for particle physics, with calibrated p-values."""
