@@ -1,0 +1,1 @@
+"""Plotly figures, as plain dictionaries: the dashboard and the offline reports share them."""

@@ -1,0 +1,69 @@
+// Draws each element that has a figure in `data-figure`, once it can be seen.
+
+const CONFIG = {
+  displaylogo: false,
+  showSendToCloud: false,
+  showTips: false,
+  displayModeBar: false,
+};
+const drawn = new Map();
+const resizing = new ResizeObserver(() => drawPlots());
+let queue = Promise.resolve();
+
+// Figures name colours as CSS variables, so that one figure serves both themes.
+function withColours(json) {
+  const probe = document.body.appendChild(document.createElement("span"));
+  const colours = {};
+  const resolved = json.replace(/"(var\(--[a-z-]+\))"/g, (_, variable) => {
+    if (!colours[variable]) {
+      probe.style.color = variable;
+      colours[variable] = getComputedStyle(probe).color;
+    }
+    return JSON.stringify(colours[variable]);
+  });
+  probe.remove();
+  return resolved;
+}
+
+function openPoint({ points }) {
+  const page = points[0].data.meta?.opens;
+  if (page) location.assign(new URL(page + points[0].customdata[0], document.baseURI));
+}
+
+async function draw(element) {
+  if (!element.isConnected || element.closest("details:not([open])")) return;
+  const json = withColours(element.dataset.figure);
+  const width = element.clientWidth;
+  const before = drawn.get(element);
+  if (before?.json === json && before.width === width) return;
+  drawn.set(element, { json, width });
+  const { data, layout } = JSON.parse(json);
+  layout.font.family = getComputedStyle(element).fontFamily;
+  // On a touch screen a drag scrolls the page.
+  if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
+  await Plotly.react(element, data, { ...layout, width, height: element.clientHeight }, CONFIG);
+  if (!before) {
+    element.on("plotly_click", openPoint);
+    resizing.observe(element);
+    await new Promise((painted) => setTimeout(painted));
+  }
+}
+
+async function drawAll() {
+  for (const element of drawn.keys()) {
+    if (element.isConnected) continue;
+    resizing.unobserve(element);
+    Plotly.purge(element);
+    drawn.delete(element);
+  }
+  for (const element of document.querySelectorAll("[data-figure]")) await draw(element);
+}
+
+export function drawPlots() {
+  queue = queue.then(drawAll).catch(reportError);
+  return queue;
+}
+
+document.addEventListener("toggle", drawPlots, true);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawPlots);
+drawPlots();
