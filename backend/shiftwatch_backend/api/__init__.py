@@ -1,0 +1,1 @@
+"""What all routes share, and the application that holds them."""

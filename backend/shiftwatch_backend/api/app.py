@@ -1,0 +1,39 @@
+"""The REST API, assembled."""
+
+from importlib.metadata import version
+from pkgutil import resolve_name
+from urllib.parse import urlsplit
+
+from fastapi import FastAPI
+
+from shiftwatch_backend.api import errors
+from shiftwatch_backend.config import MIB
+from shiftwatch_backend.service import Service
+
+ROUTERS: list[str] = []
+"""Each router is served under /api."""
+
+INSTALLERS: list[str] = []
+"""Functions of the application, for subjects that bring middleware or routes outside /api."""
+
+
+def create_api(service: Service) -> FastAPI:
+    app = FastAPI(
+        title="Shiftwatch",
+        version=version("shiftwatch"),
+        root_path=urlsplit(service.config.public_url).path,
+        openapi_url="/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        responses=errors.RESPONSES,
+        # Routes that take event files set their own limit.
+        max_body_size=4 * MIB,
+    )
+    app.state.service = service
+    app.state.config = service.config
+    errors.install(app)
+    for router in ROUTERS:
+        app.include_router(resolve_name(router), prefix="/api")
+    for installer in INSTALLERS:
+        resolve_name(installer)(app)
+    return app

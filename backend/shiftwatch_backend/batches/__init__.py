@@ -1,0 +1,1 @@
+"""A batch's way: `accept`, `fitting`, `advance`."""

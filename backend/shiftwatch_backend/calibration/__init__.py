@@ -1,0 +1,1 @@
+"""A revision's prepared model and its null distributions."""

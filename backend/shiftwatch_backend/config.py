@@ -1,0 +1,70 @@
+"""An installation's configuration. Each field is also the variable SHIFTWATCH_<FIELD>."""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+MIB = 2**20
+
+
+class Config(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SHIFTWATCH_", env_ignore_empty=True)
+
+    data_dir: Path = Field(
+        default_factory=lambda: user_data_path("shiftwatch"),
+        description="Events and prepared models, and the database unless it has a URL.",
+    )
+    database_url: str | None = Field(
+        default=None, repr=False, description="Postgres. Default: SQLite in the data folder."
+    )
+    broker_url: str | None = Field(
+        default=None, repr=False, description="Redis. When set, `shiftwatch worker` runs the jobs."
+    )
+    admin_token: str | None = Field(
+        default=None, repr=False, description="Presets the first administrator's token."
+    )
+    public_url: str = Field(
+        default="http://127.0.0.1:8000",
+        description="Where browsers find the service, with any path prefix. Default: as served.",
+    )
+
+    max_queued_batches: int = Field(
+        default=10_000, ge=1, description="Batches of one monitor that may await a verdict."
+    )
+    max_parallel_uploads: int = Field(
+        default=1000, ge=1, description="Uploads that one API process receives at once."
+    )
+    min_free_bytes: int = Field(
+        default=64 * MIB, ge=0, description="Uploads are refused with less free disk than this."
+    )
+
+    lease_seconds: float = Field(
+        default=15, ge=1, description="How long a silent worker keeps its claim on a job."
+    )
+    max_attempts: int = Field(
+        default=4, ge=1, description="How often a job may crash or be lost before it fails."
+    )
+    job_seconds: float = Field(default=3600, gt=0, description="The longest that one job may run.")
+    stop_seconds: float = Field(
+        default=5, ge=0, description="How long a clean stop waits before it hands a job back."
+    )
+    model_cache_bytes: int = Field(
+        default=2048 * MIB, ge=1, description="Prepared models that each lane keeps on its device."
+    )
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
+
+    @field_validator("public_url")
+    @classmethod
+    def _without_final_slash(cls, url: str) -> str:
+        return url.rstrip("/")
+
+    @property
+    def embedded(self) -> bool:
+        """Whether `shiftwatch serve` runs the jobs itself."""
+        return self.broker_url is None

@@ -1,0 +1,253 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "leases",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("until", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_leases")),
+    )
+    op.create_table(
+        "monitors",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("subsystem", sa.Text(), nullable=False),
+        sa.Column("instructions", sa.Text(), nullable=False),
+        sa.Column("policy", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("version", INTEGER, nullable=False),
+        sa.Column("accepted", INTEGER, nullable=False),
+        sa.Column("fitted", INTEGER, nullable=False),
+        sa.Column("advanced", INTEGER, nullable=False),
+        sa.Column("cursor", sa.Text(), nullable=False),
+        sa.Column("spark", sa.Text(), nullable=False),
+        sa.Column("has_exposure", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_monitors")),
+        sa.UniqueConstraint("name", name=op.f("uq_monitors_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "reference_samples",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("n_events", INTEGER, nullable=False),
+        sa.Column("n_bytes", INTEGER, nullable=False),
+        sa.Column("kinds", sa.Text(), nullable=False),
+        sa.Column("parts", sa.Text(), nullable=False),
+        sa.Column("read", sa.Text(), nullable=False),
+        sa.Column("health", sa.Text(), nullable=True),
+        sa.Column("health_error", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_reference_samples")),
+        sa.UniqueConstraint("name", name=op.f("uq_reference_samples_name")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "workers",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("lane", sa.Text(), nullable=False),
+        sa.Column("device", sa.Text(), nullable=True),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("last_seen", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_workers")),
+    )
+    op.create_table(
+        "jobs",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("subject", INTEGER, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("payload", sa.Text(), nullable=False),
+        sa.Column("monitor_id", INTEGER, nullable=True),
+        sa.Column("lane", sa.Text(), nullable=False),
+        sa.Column("priority", INTEGER, nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("waits_for", sa.Text(), nullable=True),
+        sa.Column("attempt", INTEGER, nullable=False),
+        sa.Column("failures", INTEGER, nullable=False),
+        sa.Column("lease_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("progress", sa.Double(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["monitor_id"], ["monitors.id"], name=op.f("fk_jobs_monitor_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
+        sa.UniqueConstraint("key", name=op.f("uq_jobs_key")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("jobs", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_jobs_monitor_id_kind_id"), ["monitor_id", "kind", "id"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_jobs_status_lane_priority_id"),
+            ["status", "lane", "priority", "id"],
+            unique=False,
+        )
+        batch_op.create_index(batch_op.f("ix_jobs_waits_for"), ["waits_for"], unique=False)
+
+    op.create_table(
+        "revisions",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("monitor_id", INTEGER, nullable=False),
+        sa.Column("number", INTEGER, nullable=False),
+        sa.Column("condition", sa.Text(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("reference_id", INTEGER, nullable=False),
+        sa.Column("settings", sa.Text(), nullable=False),
+        sa.Column("selection", sa.Text(), nullable=True),
+        sa.Column("variations", sa.Text(), nullable=False),
+        sa.Column("schema", sa.Text(), nullable=False),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("model_file", sa.Text(), nullable=True),
+        sa.Column("plan", sa.Text(), nullable=True),
+        sa.Column("ready", sa.Boolean(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["monitor_id"],
+            ["monitors.id"],
+            name=op.f("fk_revisions_monitor_id"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["reference_id"], ["reference_samples.id"], name=op.f("fk_revisions_reference_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_revisions")),
+        sa.UniqueConstraint("monitor_id", "number", name=op.f("uq_revisions_monitor_id_number")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("revisions", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_revisions_reference_id"), ["reference_id"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_revisions_status_monitor_id"), ["status", "monitor_id"], unique=False
+        )
+
+    op.create_table(
+        "batches",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("monitor_id", INTEGER, nullable=False),
+        sa.Column("revision_id", INTEGER, nullable=True),
+        sa.Column("position", INTEGER, nullable=False),
+        sa.Column("identity", sa.Text(), nullable=True),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("run", INTEGER, nullable=True),
+        sa.Column("sequence", INTEGER, nullable=True),
+        sa.Column("source", sa.Text(), nullable=True),
+        sa.Column("condition", sa.Text(), nullable=True),
+        sa.Column("exposure", sa.Double(), nullable=True),
+        sa.Column("exposure_required", sa.Boolean(), nullable=False),
+        sa.Column("taken_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("received_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("n_events", INTEGER, nullable=False),
+        sa.Column("n_bytes", INTEGER, nullable=False),
+        sa.Column("file", sa.Text(), nullable=True),
+        sa.Column("read", sa.Text(), nullable=False),
+        sa.Column("fit_file", sa.Text(), nullable=True),
+        sa.Column("worst_z", sa.Double(), nullable=True),
+        sa.Column("peak", INTEGER, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["monitor_id"], ["monitors.id"], name=op.f("fk_batches_monitor_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["revision_id"], ["revisions.id"], name=op.f("fk_batches_revision_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_batches")),
+        sa.UniqueConstraint("monitor_id", "identity", name=op.f("uq_batches_monitor_id_identity")),
+        sa.UniqueConstraint("monitor_id", "position", name=op.f("uq_batches_monitor_id_position")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("batches", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_batches_monitor_id_peak_position"),
+            ["monitor_id", "peak", "position"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_batches_monitor_id_received_at"),
+            ["monitor_id", "received_at"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_batches_monitor_id_run_position"),
+            ["monitor_id", "run", "position"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_batches_monitor_id_status_position"),
+            ["monitor_id", "status", "position"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_batches_monitor_id_time"), ["monitor_id", "time"], unique=False
+        )
+        batch_op.create_index(batch_op.f("ix_batches_revision_id"), ["revision_id"], unique=False)
+
+    op.create_table(
+        "nulls",
+        sa.Column("revision_id", INTEGER, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("rung", sa.Text(), nullable=False),
+        sa.Column("stages", INTEGER, nullable=False),
+        sa.Column("toys", INTEGER, nullable=False),
+        sa.Column("first_toys", INTEGER, nullable=False),
+        sa.Column("all_toys", INTEGER, nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["revision_id"], ["revisions.id"], name=op.f("fk_nulls_revision_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("revision_id", "key", name=op.f("pk_nulls")),
+    )
+    op.create_table(
+        "toys",
+        sa.Column("revision_id", INTEGER, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("stage", INTEGER, nullable=False),
+        sa.Column("index", INTEGER, nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["revision_id"], ["revisions.id"], name=op.f("fk_toys_revision_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("revision_id", "key", "stage", "index", name=op.f("pk_toys")),
+    )
+    op.create_table(
+        "results",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("batch_id", INTEGER, nullable=False),
+        sa.Column("revision_id", INTEGER, nullable=True),
+        sa.Column("replay", sa.Boolean(), nullable=False),
+        sa.Column("result", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["batch_id"], ["batches.id"], name=op.f("fk_results_batch_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["revision_id"], ["revisions.id"], name=op.f("fk_results_revision_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_results")),
+        sa.UniqueConstraint(
+            "batch_id", "revision_id", name=op.f("uq_results_batch_id_revision_id")
+        ),
+    )
+    with op.batch_alter_table("results", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_results_revision_id"), ["revision_id"], unique=False)

@@ -1,0 +1,1 @@
+"""The job queue. The database is the queue, and the broker only a doorbell."""

@@ -1,0 +1,1 @@
+"""References: immutable, named samples of good events."""
