@@ -1,9 +1,10 @@
 """An installation's configuration. Each field is also the variable SHIFTWATCH_<FIELD>."""
 
 from pathlib import Path
+from typing import Literal
 
 from platformdirs import user_data_path
-from pydantic import Field, field_validator
+from pydantic import ByteSize, Field, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MIB = 2**20
@@ -52,6 +53,40 @@ class Config(BaseSettings):
     )
     model_cache_bytes: int = Field(
         default=2048 * MIB, ge=1, description="Prepared models that each lane keeps on its device."
+    )
+
+    sign_in_days: float = Field(
+        default=14, gt=0, le=400, description="How long a browser stays signed in."
+    )
+    oidc_issuer: str | None = Field(default=None, description="Turns single sign-on on.")
+    oidc_client_id: str = Field(default="shiftwatch", description="As registered at the provider.")
+    oidc_client_secret: str | None = Field(
+        default=None, repr=False, description="Unset for a public client."
+    )
+    oidc_scopes: str = Field(default="openid profile email", description="The scopes asked for.")
+    oidc_claim: str = Field(default="groups", description="The ID token claim that holds groups.")
+    oidc_roles: dict[str, Literal["viewer", "shifter", "expert", "administrator"]] = Field(
+        default={}, description="The role of each group, as JSON. The group * is everyone."
+    )
+
+    keep_events_days: float | None = Field(
+        default=None, gt=0, le=36_500, description="Raw events older than this are deleted."
+    )
+    keep_events_bytes: ByteSize | None = Field(
+        default=None, description="Past this size, such as 500GB, the oldest raw events go."
+    )
+    heartbeat_url: str | None = Field(
+        default=None, repr=False, description="Fetched regularly, as long as batches are judged."
+    )
+    heartbeat_seconds: float = Field(default=60, ge=1, description="The time between heartbeats.")
+    stalled_seconds: float = Field(
+        default=120, ge=1, description="Judging has stopped if batches wait this long in vain."
+    )
+    log_format: Literal["json", "text"] | None = Field(
+        default=None, description="Default: text on a terminal, JSON lines elsewhere."
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        default="info", description="At debug, successful requests are logged too."
     )
 
     @field_validator("data_dir")

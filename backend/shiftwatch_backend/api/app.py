@@ -13,7 +13,9 @@ from shiftwatch_backend.service import Service
 ROUTERS: list[str] = []
 """Each router is served under /api."""
 
-INSTALLERS: list[str] = []
+INSTALLERS: list[str] = [
+    "shiftwatch_backend.accounts.app:install",
+]
 """Functions of the application, for subjects that bring middleware or routes outside /api."""
 
 

@@ -1,0 +1,1 @@
+"""Who may do what: users, tokens, signed-in browsers and single sign-on."""

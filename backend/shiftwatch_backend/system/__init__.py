@@ -1,0 +1,1 @@
+"""The installation's own health: status, metrics, logs, retention and backups."""
