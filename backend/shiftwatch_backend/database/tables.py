@@ -10,6 +10,7 @@ SUBJECTS = [
     "jobs",
     "monitors",
     "references",
+    "accounts",
 ]
 
 for subject in SUBJECTS:
