@@ -1,0 +1,1 @@
+"""The mutual-information search. Only `classifier` and `run` import torch."""
