@@ -78,6 +78,17 @@ def words(name: str) -> str:
     return STATES.get(name) or name[:1].upper() + name[1:].replace("_", " ")
 
 
+def ranges(spans: list[list[int]]) -> str:
+    """Ranges of sequence numbers."""
+    return ", ".join(f"{a}" if a == b else f"{a}–{b}" for a, b in spans) or ABSENT
+
+
+def size(count: float) -> str:
+    """A number of bytes."""
+    power = min(4, int(math.log(max(count, 1), 1000)))
+    return f"{count / 1000**power:.3g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
+
+
 def segment(name: object) -> str:
     """A name as one part of a URL's path, or of a form field's."""
     return quote(str(name), safe="")

@@ -49,6 +49,8 @@ templates.filters.update(
     number=formats.number,
     counted=formats.counted,
     duration=formats.duration,
+    ranges=formats.ranges,
+    size=formats.size,
     words=formats.words,
     segment=formats.segment,
     json=formats.json,

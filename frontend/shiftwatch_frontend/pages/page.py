@@ -7,17 +7,18 @@ from typing import Annotated, Any
 from urllib.parse import unquote, urlencode
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-import httpx
+import httpx2
 import pydantic_core
 from fastapi import Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from shiftwatch_backend.accounts.roles import Role
 from shiftwatch_frontend.figures.style import Json
 from shiftwatch_frontend.formats import segment
 from shiftwatch_frontend.rendering import templates
 
-_ROLES = ("viewer", "shifter", "expert", "administrator")
+_ROLES = [role.value for role in Role if role is not Role.UPLOADER]
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
     "img-src 'self' data: blob:; base-uri 'self'; form-action 'self'; frame-ancestors 'self'",
@@ -41,7 +42,7 @@ class Refused(Exception):
 class View:
     """One request for a page."""
 
-    def __init__(self, request: Request, api: httpx.AsyncClient) -> None:
+    def __init__(self, request: Request, api: httpx2.AsyncClient) -> None:
         self.request = request
         self.zone = _zone(request)
         self.frame: Json = {}
@@ -63,10 +64,20 @@ class View:
         items: list[Json] = []
         cursor = None
         while True:
-            listed = await self.get(*path, limit=_LONGEST_PAGE, cursor=cursor, **query)
+            listed = await self.get(*path, limit=_LONGEST_PAGE, after=cursor, **query)
             items += listed["items"]
             if (cursor := listed["next"]) is None:
                 return items
+
+    def moment(self, text: str) -> datetime | None:
+        """A time from the query. Without a zone of its own it is in the reader's."""
+        if not text:
+            return None
+        try:
+            moment = datetime.fromisoformat(text)
+            return moment.replace(tzinfo=moment.tzinfo or self.zone).astimezone(UTC)
+        except (ValueError, OverflowError):
+            raise Refused(422, f"{text!r} is not a time such as 2030-05-17T06:00.") from None
 
     def may(self, role: str) -> bool:
         """Whether to offer what this role can do. The API decides whether it is allowed."""
@@ -80,8 +91,8 @@ class View:
 
 async def _public_view(request: Request) -> AsyncIterator[View]:
     credentials = [(k, v) for k, v in request.headers.raw if k in (b"cookie", b"authorization")]
-    async with httpx.AsyncClient(
-        transport=httpx.ASGITransport(request.app),
+    async with httpx2.AsyncClient(
+        transport=httpx2.ASGITransport(request.app),
         base_url=f"http://localhost{_root(request)}/api/",
         headers=[*credentials, (b"accept-encoding", b"identity")],
     ) as api:
@@ -123,6 +134,7 @@ def _html(request: Request, template: str, context: Json, status: int = 200) -> 
         "now": datetime.now(UTC),
         "version": _VERSION,
         "plotly_version": _PLOTLY_VERSION,
+        "ROLES": _ROLES,
         "me": None,
     }
     return HTMLResponse(templates.get_template(template).render(common | context), status, _HEADERS)

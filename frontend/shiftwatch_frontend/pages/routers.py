@@ -2,12 +2,15 @@
 
 from fastapi import FastAPI
 
-from shiftwatch_frontend.pages import assets, frame
+from shiftwatch_frontend.pages import administration, alarms, assets, frame, runs
 from shiftwatch_frontend.pages.page import Refused, show_refusal
 
 ROUTERS = (
     assets.router,
     frame.router,
+    alarms.router,
+    runs.router,
+    administration.router,
 )
 
 
