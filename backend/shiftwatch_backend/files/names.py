@@ -43,7 +43,7 @@ def default_names(fields: list[Field]) -> list[str]:
             names.append(field.name)
         elif not needs_element(field):
             names += [f"{field.name}[{index}]" for index in range(field.width or 0)]
-    return names
+    return names or [f"len({field.name})" for field in fields]
 
 
 def needs_element(field: Field) -> bool:
@@ -83,6 +83,6 @@ class Finder:
         alike = self._alike.get(folded(name), [])
         if len(alike) > 1:
             raise InputError(
-                f"Column {quoted(name)} could be any of {listing(alike)}. Spell it as the file does."
+                f"Column {quoted(name)} could be any of {listing(alike)}. Spell it exactly."
             )
         return self._fields[alike[0]] if alike else None

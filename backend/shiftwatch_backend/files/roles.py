@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from shiftwatch_backend.files.limits import Budget, Limits
 from shiftwatch_backend.files.reading import DEFAULT_LIMITS, read_events
-from shiftwatch_backend.files.report import Reading, describe, listing, quoted
+from shiftwatch_backend.files.report import Reading, describe, quoted
 from shiftwatch_backend.files.selection import Selection
 from shiftwatch_stats import features
 from shiftwatch_stats.errors import InputError
@@ -95,11 +95,6 @@ def _require_room(readings: list[Reading], limits: Limits) -> None:
 
 
 def _why_empty(readings: list[Reading]) -> str:
-    if lists := [name for r in readings if not r.sample.columns for name in r.report.lists]:
-        return (
-            f"The reference has only columns with several values per event: {listing(lists)}. "
-            f"Name features such as '{lists[0]}[0]' or 'len({lists[0]})'."
-        )
     if any(reading.report.n_rows for reading in readings):
         return "No event of the reference passes the cut."
     return "The reference holds no events. It needs a table with one row for each event."

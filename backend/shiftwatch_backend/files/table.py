@@ -73,7 +73,7 @@ def choose(names: list[str], wanted: str | None) -> str:
         return names[0]
     if wanted is None:
         raise InputError(
-            f"The file holds {len(names)} tables: {listing(names, 50)}. Choose one with the "
+            f"The file holds {len(names)} tables: {listing(names, 200)}. Choose one with the "
             "option 'table'."
         )
     path = wanted.strip("/")
@@ -81,6 +81,6 @@ def choose(names: list[str], wanted: str | None) -> str:
     if len(matches) != 1:
         fault = "several tables" if matches else "no table"
         raise InputError(
-            f"The file has {fault} named {quoted(wanted)}. It has {listing(matches or names, 50)}."
+            f"The file has {fault} named {quoted(wanted)}. It has {listing(matches or names, 200)}."
         )
     return matches[0]

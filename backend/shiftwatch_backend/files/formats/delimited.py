@@ -82,7 +82,9 @@ def _blocks(source: Source, layout: Layout, indices: list[int]) -> Iterator[dict
         ragged.append(row)
         return "error"
 
-    parse = csv.ParseOptions(layout.delimiter, newlines_in_values=True, invalid_row_handler=refuse)
+    parse = csv.ParseOptions(
+        delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=refuse
+    )
     rows = 0
     for block in lines.blocks_of(source, layout):
         read = csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1)

@@ -161,19 +161,7 @@ def _headed(attempt: _Attempt, head: list[str]) -> Layout:
 def _headless(attempt: _Attempt, head: list[str]) -> Layout:
     full = [number for number, row in attempt.rows.items() if len(row) == attempt.width]
     start = next((n for n in full if "number" in attempt.kinds[n]), full[0])
-    above = [number for number in attempt.rows if number < start]
-    if odd := [n for n in above if len(_trimmed(attempt.rows[n])) > 1 and n not in full]:
-        if (
-            attempt.delimiter != SPACES
-            or "text" not in attempt.kinds[odd[-1]]
-            or odd == [start - 1]
-        ):
-            commas = " If it has decimal commas, separate the cells with semicolons."
-            raise InputError(
-                f"Line {odd[-1] + 1}, {quoted(head[odd[-1]])}, has {len(attempt.rows[odd[-1]])} "
-                f"cells, but the lines below it have {attempt.width}. Give the header one name for "
-                f"each column.{commas * (attempt.delimiter == ',')}"
-            )
+    _refuse_unfit_header(attempt, head, start)
     start = min([start, *(n for n in full if "text" not in attempt.kinds[n])])
     # numpy.savetxt writes the header as a comment.
     for number in reversed(range(start)):
@@ -185,6 +173,21 @@ def _headless(attempt: _Attempt, head: list[str]) -> Layout:
                     return _layout(attempt, names, None, start, [*_skipped(head[:number]), note])
             break
     return _layout(attempt, None, None, start, _skipped(head[:start]))
+
+
+def _refuse_unfit_header(attempt: _Attempt, head: list[str], start: int) -> None:
+    """A line of several cells just above the numbers is a header or an event, and no title."""
+    above = max((number for number in attempt.rows if number < start), default=None)
+    if above is None or len(row := attempt.rows[above]) == attempt.width:
+        return
+    if len(_trimmed(row)) > 1 or "number" in attempt.kinds[above]:
+        commas = " If it has decimal commas, separate the cells with semicolons."
+        raise InputError(
+            f"Line {above + 1}, {quoted(head[above])}, has {len(row)} cells, but the lines below "
+            f"it have {attempt.width}. Give it one for each column, or start it with #."
+            + commas
+            * (attempt.delimiter == ",")
+        )
 
 
 def _layout(

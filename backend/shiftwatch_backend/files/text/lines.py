@@ -1,7 +1,6 @@
 """A text table's lines: the first few for the layout, then blocks that hold only events."""
 
 import io
-import itertools
 import json
 import re
 from collections import Counter
@@ -93,7 +92,7 @@ def _quoted_break(layout: Layout) -> str:
 def _with_quotes_closed(block: str, text: io.TextIOWrapper) -> str:
     """Read on, a little, while the block ends inside a quoted cell."""
     more, odd = [block], block.count('"') % 2
-    for _ in itertools.takewhile(lambda _: odd, range(100)):
+    while odd and len(more) < 100:
         more.append(_line(text))
         odd ^= more[-1].count('"') % 2
     return "".join(more)
