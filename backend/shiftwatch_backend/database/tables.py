@@ -11,6 +11,9 @@ SUBJECTS = [
     "monitors",
     "references",
     "accounts",
+    "alarms",
+    "webhooks",
+    "runs",
 ]
 
 for subject in SUBJECTS:

@@ -1,0 +1,1 @@
+"""Runs: verdicts, the expert's flags, certification and comparisons."""
