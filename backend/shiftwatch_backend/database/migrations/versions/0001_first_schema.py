@@ -51,6 +51,7 @@ def upgrade() -> None:
         sa.Column("description", sa.Text(), nullable=False),
         sa.Column("n_events", INTEGER, nullable=False),
         sa.Column("n_bytes", INTEGER, nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("kinds", sa.Text(), nullable=False),
         sa.Column("parts", sa.Text(), nullable=False),
         sa.Column("read", sa.Text(), nullable=False),
@@ -62,6 +63,25 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name=op.f("uq_reference_samples_name")),
         sqlite_autoincrement=True,
     )
+    op.create_table(
+        "run_flags",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("run", INTEGER, nullable=False),
+        sa.Column("monitor", sa.Text(), nullable=True),
+        sa.Column("quality", sa.Text(), nullable=False),
+        sa.Column("first", INTEGER, nullable=True),
+        sa.Column("last", INTEGER, nullable=True),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("withdrawn_by", sa.Text(), nullable=True),
+        sa.Column("withdrawn_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_run_flags")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("run_flags", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_run_flags_run"), ["run"], unique=False)
+
     op.create_table(
         "tokens",
         sa.Column("id", INTEGER, nullable=False),
@@ -119,6 +139,24 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "webhooks",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("format", sa.Text(), nullable=False),
+        sa.Column("monitors", sa.Text(), nullable=False),
+        sa.Column("severity", sa.Text(), nullable=False),
+        sa.Column("enabled", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("busy_until", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("refreshed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("last_success_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("last_error", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_webhooks")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "workers",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("host", sa.Text(), nullable=False),
@@ -128,6 +166,79 @@ def upgrade() -> None:
         sa.Column("last_seen", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_workers")),
     )
+    op.create_table(
+        "alarms",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("monitor_id", INTEGER, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("severity", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("findings", sa.Text(), nullable=False),
+        sa.Column("z", sa.Double(), nullable=True),
+        sa.Column("batches", INTEGER, nullable=False),
+        sa.Column("batch_id", INTEGER, nullable=True),
+        sa.Column("first_batch_id", INTEGER, nullable=True),
+        sa.Column("last_batch_id", INTEGER, nullable=True),
+        sa.Column("search_id", INTEGER, nullable=True),
+        sa.Column("run", INTEGER, nullable=True),
+        sa.Column("leader_id", INTEGER, nullable=True),
+        sa.Column("raised_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("remind_from", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("recovered_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("acknowledged_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("acknowledged_by", sa.Text(), nullable=True),
+        sa.Column("shelved_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("shelved_reason", sa.Text(), nullable=True),
+        sa.Column("closed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["monitor_id"], ["monitors.id"], name=op.f("fk_alarms_monitor_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_alarms")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("alarms", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_alarms_closed_at_monitor_id"), ["closed_at", "monitor_id"], unique=False
+        )
+        batch_op.create_index(batch_op.f("ix_alarms_leader_id"), ["leader_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_alarms_monitor_id_id"), ["monitor_id", "id"], unique=False
+        )
+        batch_op.create_index(batch_op.f("ix_alarms_raised_at"), ["raised_at"], unique=False)
+
+    op.create_table(
+        "deliveries",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("webhook_id", INTEGER, nullable=False),
+        sa.Column("message_id", sa.Text(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("group", INTEGER, nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("attempts", INTEGER, nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("next_attempt_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("response_status", INTEGER, nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["webhook_id"],
+            ["webhooks.id"],
+            name=op.f("fk_deliveries_webhook_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_deliveries")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("deliveries", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_deliveries_status_webhook_id_id"),
+            ["status", "webhook_id", "id"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_deliveries_webhook_id_id"), ["webhook_id", "id"], unique=False
+        )
+
     op.create_table(
         "jobs",
         sa.Column("id", INTEGER, nullable=False),
@@ -154,7 +265,9 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("jobs", schema=None) as batch_op:
         batch_op.create_index(
-            batch_op.f("ix_jobs_monitor_id_kind_id"), ["monitor_id", "kind", "id"], unique=False
+            batch_op.f("ix_jobs_monitor_id_kind_subject"),
+            ["monitor_id", "kind", "subject"],
+            unique=False,
         )
         batch_op.create_index(
             batch_op.f("ix_jobs_status_lane_priority_id"),
@@ -205,6 +318,56 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "run_comparisons",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("monitor_id", INTEGER, nullable=False),
+        sa.Column("run", INTEGER, nullable=False),
+        sa.Column("reference_run", INTEGER, nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.Column("details", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["monitor_id"],
+            ["monitors.id"],
+            name=op.f("fk_run_comparisons_monitor_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_run_comparisons")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("run_comparisons", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_run_comparisons_monitor_id"), ["monitor_id"], unique=False
+        )
+
+    op.create_table(
+        "run_tallies",
+        sa.Column("monitor_id", INTEGER, nullable=False),
+        sa.Column("run", INTEGER, nullable=False),
+        sa.Column("batches", INTEGER, nullable=False),
+        sa.Column("judged", INTEGER, nullable=False),
+        sa.Column("events", INTEGER, nullable=False),
+        sa.Column("tests", INTEGER, nullable=False),
+        sa.Column("sum_log_p", sa.Double(), nullable=False),
+        sa.Column("least_log_p", sa.Double(), nullable=False),
+        sa.Column("worst_batch_id", INTEGER, nullable=True),
+        sa.Column("worst_finding", sa.Text(), nullable=True),
+        sa.Column("sequences", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["monitor_id"],
+            ["monitors.id"],
+            name=op.f("fk_run_tallies_monitor_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("monitor_id", "run", name=op.f("pk_run_tallies")),
+    )
+    with op.batch_alter_table("run_tallies", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_run_tallies_run"), ["run"], unique=False)
+
+    op.create_table(
         "sign_ins",
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("user_id", INTEGER, nullable=True),
@@ -219,6 +382,54 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("digest", name=op.f("pk_sign_ins")),
     )
+    op.create_table(
+        "watches",
+        sa.Column("monitor_id", INTEGER, nullable=False),
+        sa.Column("track", sa.Text(), nullable=False),
+        sa.Column("arrivals", sa.Text(), nullable=False),
+        sa.Column("usual_gap", sa.Double(), nullable=True),
+        sa.Column("heard_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("newest_taken_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("advanced_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("silent", sa.Boolean(), nullable=False),
+        sa.Column("stalled", sa.Boolean(), nullable=False),
+        sa.Column("pause", sa.Text(), nullable=True),
+        sa.Column("paused_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("resumed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["monitor_id"], ["monitors.id"], name=op.f("fk_watches_monitor_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("monitor_id", name=op.f("pk_watches")),
+    )
+    op.create_table(
+        "alarm_log",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("monitor_id", INTEGER, nullable=False),
+        sa.Column("alarm_id", INTEGER, nullable=True),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("by", sa.Text(), nullable=True),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("batch_id", INTEGER, nullable=True),
+        sa.ForeignKeyConstraint(
+            ["alarm_id"], ["alarms.id"], name=op.f("fk_alarm_log_alarm_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["monitor_id"],
+            ["monitors.id"],
+            name=op.f("fk_alarm_log_monitor_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_alarm_log")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("alarm_log", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_alarm_log_alarm_id"), ["alarm_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_alarm_log_at"), ["at"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_alarm_log_monitor_id_id"), ["monitor_id", "id"], unique=False
+        )
+
     op.create_table(
         "batches",
         sa.Column("id", INTEGER, nullable=False),
@@ -241,6 +452,7 @@ def upgrade() -> None:
         sa.Column("n_events", INTEGER, nullable=False),
         sa.Column("n_bytes", INTEGER, nullable=False),
         sa.Column("file", sa.Text(), nullable=True),
+        sa.Column("table", sa.Text(), nullable=True),
         sa.Column("read", sa.Text(), nullable=False),
         sa.Column("fit_file", sa.Text(), nullable=True),
         sa.Column("worst_z", sa.Double(), nullable=True),
