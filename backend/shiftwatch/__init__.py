@@ -4,14 +4,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from shiftwatch_backend.files import Selection as Selection
-    from shiftwatch_backend.files import read_events as read_events
     from shiftwatch_stats.comparison import Comparison as Comparison
     from shiftwatch_stats.comparison import compare as compare
 
     from shiftwatch.client import Client as Client
+    from shiftwatch_backend.files import Selection as Selection
+    from shiftwatch_backend.files import read_events as read_events
     from shiftwatch_stats.errors import InputError as InputError
     from shiftwatch_stats.sample import Sample as Sample
+    from shiftwatch_stats.search.independence import independence as independence
+    from shiftwatch_stats.search.run import search as search
     from shiftwatch_stats.settings import Settings as Settings
 
 _HOMES = {
@@ -22,7 +24,9 @@ _HOMES = {
     "Selection": "shiftwatch_backend.files",
     "Settings": "shiftwatch_stats.settings",
     "compare": "shiftwatch_stats.comparison",
+    "independence": "shiftwatch_stats.search.independence",
     "read_events": "shiftwatch_backend.files",
+    "search": "shiftwatch_stats.search.run",
 }
 
 

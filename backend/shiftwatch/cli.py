@@ -14,6 +14,8 @@ BAD_INPUT = 2
 # name: ("module:function or Typer" in shiftwatch.commands, the line in `shiftwatch --help`)
 COMMANDS: dict[str, tuple[str, str]] = {
     "compare": ("compare:compare", "Test event files against a reference, with no server."),
+    "search": ("search:search", "Look for a resonance in an event file, with no server."),
+    "independence": ("search:independence", "Test whether two columns are independent."),
 }
 
 

@@ -111,6 +111,8 @@ def judge_table(
         "permutation": math.log((1 + larger) / (1 + permutations)),
     }
     n_events = int(counts.sum())
+    residuals = _residuals(counts, expected, simulated)
+    row, column = np.unravel_index(residuals.argmax(), residuals.shape)
     return Independence(
         n_events=n_events,
         p_value=p_of(log_p[null]),
@@ -125,5 +127,7 @@ def judge_table(
         columns=columns,
         counts=counts.tolist(),
         expected=expected.tolist(),
-        residuals=_residuals(counts, expected, simulated).tolist(),
+        residuals=residuals.tolist(),
+        finding=f"{columns.name} {columns.labels[column]}, {rows.name} {rows.labels[row]}: "
+        f"{counts[row, column]:,} events seen, {expected[row, column]:,.0f} expected",
     )

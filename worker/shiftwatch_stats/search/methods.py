@@ -99,7 +99,7 @@ def _poisson_fit(powers: Floats, widths: Floats, counts: NDArray[Any]) -> tuple[
 
 
 def _poisson_z(seen: int, expected: float, variance: float) -> float:
-    """The signed likelihood ratio of a count, with the fit as a control count of equal precision."""
+    """The signed likelihood ratio of a count, with the fit as an equally precise control count."""
     scale = expected / variance
     control = scale * expected
     common = (seen + control) / (1 + scale)

@@ -34,6 +34,7 @@ class Independence(BaseModel):
     counts: list[list[int]]
     expected: list[list[float]]
     residuals: list[list[float]] = Field(description="In standard deviations.")
+    finding: str = Field(description="The cell with the largest excess, in words.")
     notes: list[str] = []
 
 

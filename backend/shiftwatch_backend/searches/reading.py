@@ -1,0 +1,45 @@
+"""What the command and the API both do to a search's input."""
+
+from pathlib import Path
+
+from shiftwatch_backend.files import Limits, Selection, read_events
+from shiftwatch_backend.files.reading import DEFAULT_LIMITS
+from shiftwatch_stats.errors import InputError
+from shiftwatch_stats.features import EVENT_NAMES, RUN_NAMES, WEIGHT_NAMES
+from shiftwatch_stats.sample import Sample
+from shiftwatch_stats.search.independence import IndependenceSettings
+from shiftwatch_stats.search.settings import SearchSettings
+
+
+def interval(text: str, name: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(","))
+    except ValueError:
+        raise InputError(f"{name} is {text!r}; it takes two numbers, as in 3.3,3.7.") from None
+    return low, high
+
+
+def read_for(
+    source: bytes | Path,
+    settings: SearchSettings | IndependenceSettings,
+    table: str | None = None,
+    selection: Selection | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+) -> Sample:
+    """An event file, of which only the columns that the settings need are parsed."""
+    optional = [settings.event_column]
+    columns: list[str] | None
+    if isinstance(settings, SearchSettings):
+        columns = settings.features and [settings.resonant, *settings.features]
+        optional += [settings.resonant, settings.weight_column]
+    else:
+        columns = list(settings.columns)
+    return read_events(
+        source,
+        table=table,
+        columns=columns,
+        optional=[name for name in optional if name],
+        usual=(*EVENT_NAMES, *RUN_NAMES, *WEIGHT_NAMES),
+        selection=selection,
+        limits=limits,
+    ).sample
