@@ -1,0 +1,1 @@
+"""A simulated drift-tube detector that posts to a throw-away installation."""
