@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from shiftwatch_stats.comparison import compare as compare
 
     from shiftwatch.client import Client as Client
+    from shiftwatch.errors import Refused as Refused
+    from shiftwatch.errors import Unavailable as Unavailable
     from shiftwatch_backend.files import Selection as Selection
     from shiftwatch_backend.files import read_events as read_events
     from shiftwatch_stats.errors import InputError as InputError
@@ -20,9 +22,11 @@ _HOMES = {
     "Client": "shiftwatch.client",
     "Comparison": "shiftwatch_stats.comparison",
     "InputError": "shiftwatch_stats.errors",
+    "Refused": "shiftwatch.errors",
     "Sample": "shiftwatch_stats.sample",
     "Selection": "shiftwatch_backend.files",
     "Settings": "shiftwatch_stats.settings",
+    "Unavailable": "shiftwatch.errors",
     "compare": "shiftwatch_stats.comparison",
     "independence": "shiftwatch_stats.search.independence",
     "read_events": "shiftwatch_backend.files",

@@ -7,14 +7,18 @@ from typing import Annotated
 
 import typer
 
+from shiftwatch.commands.terminal import remark
+from shiftwatch.errors import BAD_INPUT, UNAVAILABLE, Unavailable
 from shiftwatch_stats.errors import InputError
-
-BAD_INPUT = 2
 
 # name: ("module:function or Typer" in shiftwatch.commands, the line in `shiftwatch --help`)
 COMMANDS: dict[str, tuple[str, str]] = {
     "compare": ("compare:compare", "Test event files against a reference, with no server."),
+    "upload": ("upload:upload", "Send event files to a monitor."),
+    "watch": ("watch:watch", "Send each finished file of a folder to a monitor."),
     "search": ("search:search", "Look for a resonance in an event file, with no server."),
+    "upload": ("upload:upload", "Send event files to a monitor."),
+    "watch": ("watch:watch", "Send each finished file of a folder to a monitor."),
     "independence": ("search:independence", "Test whether two columns are independent."),
 }
 
@@ -23,9 +27,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         _application(chosen=arguments[0] if arguments else None)(arguments, "shiftwatch")
-    except InputError as error:
-        typer.echo(f"Error: {error}", err=True)
-        sys.exit(BAD_INPUT)
+    except (InputError, Unavailable) as error:
+        remark(f"Error: {error}")
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else UNAVAILABLE)
 
 
 def _application(chosen: str | None) -> typer.Typer:

@@ -2,12 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 from pydantic import BaseModel, ValidationError
 
 from shiftwatch_stats.errors import InputError
+
+if TYPE_CHECKING:
+    from shiftwatch_backend.files import Selection
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -20,6 +23,13 @@ SettingsOption = Annotated[
 ]
 TableOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The table to read, in files with several.")
+]
+CutOption = Annotated[
+    str | None, typer.Option(metavar="FORMULA", help="Keep only these events, as in 'pt > 20'.")
+]
+DeriveOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=FORMULA", help="Add a column, as in 'pt=hypot(px, py)'."),
 ]
 JsonOption = Annotated[
     bool, typer.Option("--json", help="Print one result per line as JSON, and nothing else.")
@@ -45,6 +55,19 @@ def settings_of(model: type[Model], text: str | None, features: str | None, **mo
     return validated(model, given | more)
 
 
+def selection_of(table: str | None, cut: str | None, derive: list[str] | None) -> "Selection":
+    """The selection that `--table`, `--cut` and `--derive` give."""
+    from shiftwatch_backend.files import Selection
+
+    derived = {}
+    for definition in derive or ():
+        name, _, formula = definition.partition("=")
+        if not formula or formula.startswith("="):
+            raise InputError(f"--derive {definition!r} needs a name, as in 'pt=hypot(px, py)'.")
+        derived[name.strip()] = formula
+    return validated(Selection, {"table": table, "cut": cut, "derived": derived})
+
+
 def validated(model: type[Model], fields: dict[str, Any]) -> Model:
     """The model with these fields, or an error that names each wrong one."""
     try:
@@ -60,6 +83,13 @@ def validated(model: type[Model], fields: dict[str, Any]) -> Model:
             for fault in error.errors()
         ]
         raise InputError(f"{'; '.join(faults)}.") from None
+
+
+def write_report(report: Path, html: str) -> None:
+    try:
+        report.write_text(html, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(f"The report {report} cannot be written: {error.strerror}.") from None
 
 
 def require_writable(report: Path | None) -> None:

@@ -1,9 +1,11 @@
 """How large an event file may be, and the account kept while one is read."""
 
-from pydantic import BaseModel, ByteSize, ConfigDict, Field
+from pydantic import ByteSize, Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from shiftwatch_stats.errors import InputError
 
+_PREFIX = "SHIFTWATCH_MAX_"
 # Small files of constant columns compress without bound, and cost little to unpack.
 _ANY_EXPANSION_BYTES = 2**27
 
@@ -12,8 +14,10 @@ class TooLarge(InputError):
     """A file past one of the limits."""
 
 
-class Limits(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class Limits(BaseSettings):
+    """Each field is also the variable SHIFTWATCH_MAX_<FIELD>."""
+
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
 
     bytes: ByteSize = Field(default=ByteSize(4 * 2**30), gt=0)
     unpacked_bytes: ByteSize = Field(default=ByteSize(8 * 2**30), gt=0)
@@ -56,8 +60,8 @@ class Budget:
 
 def _past(fact: str, name: str, limit: str) -> TooLarge:
     return TooLarge(
-        f"The file {fact}: the limit {name!r} is {limit}. Send fewer events or columns at a time, "
-        "or raise the limit."
+        f"The file {fact}: the limit is {limit}. Send fewer events or columns at a time, or raise "
+        f"{_PREFIX}{name.upper()}."
     )
 
 

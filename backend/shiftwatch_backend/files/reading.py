@@ -17,8 +17,6 @@ from shiftwatch_stats.errors import InputError
 from shiftwatch_stats.features import plain_name, require_columns
 from shiftwatch_stats.sample import Column, Sample
 
-DEFAULT_LIMITS = Limits()
-
 
 def read_events(
     source: bytes | str | os.PathLike[str],
@@ -28,7 +26,7 @@ def read_events(
     optional: Sequence[str] = (),
     usual: Collection[str] = (),
     selection: Selection | None = None,
-    limits: Limits = DEFAULT_LIMITS,
+    limits: Limits | None = None,
     by_position: Iterable[Sequence[str]] = (),
 ) -> Reading:
     """Read an event file, given as its content or its path. The format is told by the content.
@@ -42,7 +40,7 @@ def read_events(
     [41.5]
     """
     selection = selection or Selection()
-    with opened(source if isinstance(source, bytes) else Path(source), limits) as file:
+    with opened(source if isinstance(source, bytes) else Path(source), limits or Limits()) as file:
         file.text = selection.text
         with formats.blaming_the_file("compressed"):
             file.unpack()
@@ -71,6 +69,7 @@ def read_events(
             n_rows=len(loaded) or found.rows or 0,
             n_events=len(sample),
             columns=describe(sample),
+            in_file=[field.name for field in found.fields if not names.is_index(field.name)],
             lists=[field.name for field in found.fields if names.needs_element(field)],
             skipped=found.skipped,
             notes=file.notes,

@@ -22,6 +22,7 @@ class Report(BaseModel):
     n_rows: int = Field(description="Rows in the file, before any cut.")
     n_events: int
     columns: list[ColumnReport]
+    in_file: list[str] = Field(description="All of the table's columns, read or not, in order.")
     lists: list[str] = Field(
         description="Columns with several values per event. Name one value as in 'Muon_pt[0]', "
         "or their number as in 'len(Muon_pt)'."

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from shiftwatch_backend.files.limits import Budget, Limits
-from shiftwatch_backend.files.reading import DEFAULT_LIMITS, read_events
+from shiftwatch_backend.files.reading import read_events
 from shiftwatch_backend.files.report import Reading, describe, quoted
 from shiftwatch_backend.files.selection import Selection
 from shiftwatch_stats import features
@@ -25,10 +25,10 @@ def read_reference(
     settings: Settings | None = None,
     table: str | None = None,
     selection: Selection | None = None,
-    limits: Limits = DEFAULT_LIMITS,
+    limits: Limits | None = None,
 ) -> Reading:
     """The events of one or more files, end to end, with the columns that the settings need."""
-    settings = settings or Settings()
+    settings, limits = settings or Settings(), limits or Limits()
     roles = (settings.weight_column, settings.run_column, settings.event_column)
     named = [*(mask.feature for mask in settings.masks), *filter(None, roles)]
     readings: list[Reading] = []
@@ -60,7 +60,7 @@ def read_batch(
     also: Sequence[str] = (),
     table: str | None = None,
     selection: Selection | None = None,
-    limits: Limits = DEFAULT_LIMITS,
+    limits: Limits | None = None,
 ) -> Reading:
     """The columns that the schema tests and those of `also`, checked against the schema."""
     selection = selection or Selection()

@@ -1,0 +1,1 @@
+"""Sends each finished file of a folder exactly once."""
