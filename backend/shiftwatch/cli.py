@@ -17,8 +17,6 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "upload": ("upload:upload", "Send event files to a monitor."),
     "watch": ("watch:watch", "Send each finished file of a folder to a monitor."),
     "search": ("search:search", "Look for a resonance in an event file, with no server."),
-    "upload": ("upload:upload", "Send event files to a monitor."),
-    "watch": ("watch:watch", "Send each finished file of a folder to a monitor."),
     "independence": ("search:independence", "Test whether two columns are independent."),
 }
 

@@ -1,11 +1,14 @@
 """An installation's configuration. Each field is also the variable SHIFTWATCH_<FIELD>."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from platformdirs import user_data_path
-from pydantic import ByteSize, Field, field_validator
+from pydantic import ByteSize, Field, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from shiftwatch_backend.files import Limits
 
 MIB = 2**20
 
@@ -98,6 +101,21 @@ class Config(BaseSettings):
     @classmethod
     def _without_final_slash(cls, url: str) -> str:
         return url.rstrip("/")
+
+    @field_validator("oidc_roles")
+    @classmethod
+    def _someone_is_admitted(cls, roles: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+        if info.data.get("oidc_issuer") and not roles:
+            raise ValueError(
+                "Single sign-on would admit nobody. Give groups their roles, as in "
+                """SHIFTWATCH_OIDC_ROLES='{"dqm-shifters": "shifter"}'."""
+            )
+        return roles
+
+    @cached_property
+    def limits(self) -> Limits:
+        """How large an event file may be."""
+        return Limits()
 
     @property
     def embedded(self) -> bool:

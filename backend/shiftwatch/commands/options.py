@@ -74,7 +74,7 @@ def validated(model: type[Model], fields: dict[str, Any]) -> Model:
         return model.model_validate(fields)
     except ValidationError as error:
         faults = [
-            f"{'.'.join(map(str, fault['loc']))!r}: "
+            f"{'.'.join(map(str, fault['loc']))!r}: " * bool(fault["loc"])
             + (
                 "there is no such setting"
                 if fault["type"] == "extra_forbidden"
