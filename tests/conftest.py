@@ -5,6 +5,7 @@ import os
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = [
+    "tests.alarms.fixtures",
     "tests.support.browser",
     "tests.support.fixtures",
 ]

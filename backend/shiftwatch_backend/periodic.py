@@ -20,7 +20,10 @@ from shiftwatch_backend.database.connection import upsert
 from shiftwatch_backend.jobs.tables import Lease
 from shiftwatch_backend.service import Service
 
-TASKS: dict[str, float] = {}
+TASKS: dict[str, float] = {
+    "shiftwatch_backend.alarms.periodic:tick": 1,
+    "shiftwatch_backend.webhooks.delivery:dispatch": 0.5,
+}
 """Functions of the service, and the seconds between calls. Each has a thread of its own."""
 
 log = structlog.get_logger()

@@ -152,7 +152,6 @@ class Budget(BaseModel):
 class MonitorShift(BaseModel):
     monitor: str
     subsystem: str
-    state: State = Field(description="Now.")
     batches: int
     unjudged: int
     events: int

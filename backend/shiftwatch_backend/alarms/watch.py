@@ -1,4 +1,4 @@
-"""A monitor's watch: its pauses, and the alarms that silence raises. All need the monitor's lock."""
+"""A monitor's pauses, and the end of its silence. The caller holds the monitor's lock."""
 
 from datetime import datetime, timedelta
 

@@ -10,7 +10,14 @@ from shiftwatch_backend.api import errors
 from shiftwatch_backend.config import MIB
 from shiftwatch_backend.service import Service
 
-ROUTERS: list[str] = []
+ROUTERS: list[str] = [
+    "shiftwatch_backend.alarms.routes:router",
+    "shiftwatch_backend.alarms.control:router",
+    "shiftwatch_backend.alarms.summary:router",
+    "shiftwatch_backend.webhooks.routes:router",
+    "shiftwatch_backend.runs.routes:router",
+    "shiftwatch_backend.runs.comparisons:router",
+]
 """Each router is served under /api."""
 
 INSTALLERS: list[str] = [

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from shiftwatch_backend.jobs.tables import Job, Lane
 
 KINDS = {
+    "run_comparison": "shiftwatch_backend.runs.comparisons:COMPARISON",
     "fit": "shiftwatch_backend.batches.fitting:FIT",
     "window": "shiftwatch_backend.batches.fitting:WINDOW",
     "prepare": "shiftwatch_backend.calibration.jobs:PREPARE",
@@ -36,11 +37,10 @@ class Kind:
     """Undoes what `load` noted, when an attempt ends without an outcome."""
 
 
-class Postpone(Exception):
-    """Raised by `load`: the job waits until `queue.wake(event)`, or moves to another lane."""
+class OtherLane(Exception):
+    """Raised by `load` to move a job that would hold up its lane."""
 
-    def __init__(self, *, event: str | None = None, lane: Lane | None = None) -> None:
-        self.event = event
+    def __init__(self, lane: Lane) -> None:
         self.lane = lane
 
 

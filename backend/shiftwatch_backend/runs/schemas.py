@@ -31,7 +31,7 @@ class RunVerdict(BaseModel):
     sequences: list[tuple[int, int]] = Field(description="The ranges that were received.")
     good: list[tuple[int, int]] = Field(description="Flagged good, and not bad.")
     bad: list[tuple[int, int]]
-    unknown: list[tuple[int, int]] = Field(description="Received, and not flagged.")
+    unknown: list[tuple[int, int]] = Field(description="Not flagged.")
 
 
 class FlagIn(BaseModel):
@@ -92,6 +92,7 @@ class ComparisonOut(BaseModel):
     run: int
     reference_run: int
     status: Literal["queued", "running", "done", "failed"]
+    progress: float
     error: str | None
     created_at: datetime
     result: Result | None
@@ -104,6 +105,7 @@ class WarningRate(BaseModel):
     batches: int
     warnings: int
     observed: float | None = Field(description="Warnings for each batch; null without batches.")
-    nominal: float
+    nominal: float = Field(description="At most, for a batch or its window.")
+    warning_z: float
     stale: bool = Field(description="More warnings than chance explains.")
     text: str
