@@ -30,12 +30,12 @@ FORMATS = {
     rb"PAR1[\0-\x1f]": Format("Parquet", "parquet:open_table"),
     rb"ARROW1\0": Format("Arrow", "ipc:open_file"),
     rb"\xff\xff\xff\xff": Format("Arrow", "ipc:open_stream"),
-    rb"\x93NUMPY": Format("npy", "numpy:open_npy"),
-    rb"PK\x03\x04|PK\x05\x06": Format("npz", "numpy:open_npz"),
+    rb"\x93NUMPY": Format("npy", "npy:open_npy"),
+    rb"PK\x03\x04|PK\x05\x06": Format("npz", "npy:open_npz"),
     rb"(.{512})*\x89HDF\r\n": Format("HDF5", "hdf5:open_table"),
     rb"root\0": Format("ROOT", "root:open_table"),
 }
-_JSON = Format("JSON", "json:open_table")
+_JSON = Format("JSON", "documents:open_table")
 _TEXT = Format("text table", "delimited:open_table")
 _REFUSED = {
     rb"\x80[\x02-\x05]": "a Python pickle, which is never opened since it can run code",

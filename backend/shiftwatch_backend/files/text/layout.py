@@ -20,7 +20,7 @@ _COMMENT = re.compile(rf'\s*"?{COMMENT}')
 _BLANK = re.compile(r"[\s,;|]*$|[-=+|*\s]{4,}$")
 _UNIT = re.compile(
     r"\[.*\]|\(.*\)|[kMGT]?eV(/c\^?[2²]?)?|m?rad|deg|°C?|[pnµμum]?s|[nµμumc]?m|[kmµμu]?[VA]|"
-    r"[kM]?Hz|[fp]C|ADC|counts?|p\.?e\.?|a\.u\.|%|[KTe1-]|"
+    r"[kM]?Hz|[fp]C|ADC|counts?|p\.?e\.?|a\.u\.|%|[KTe-]|"
 )
 _Kind = Literal["number", "missing", "text"]
 
@@ -70,11 +70,9 @@ class _Attempt:
         """Among the columns of numbers, the share in which this row has a cell of the kind."""
         kinds = self.kinds[number]
         cells = [kinds[index] for index in self.numeric if index < len(kinds)]
-        return cells.count(kind) / max(len(cells) - cells.count("missing") * self._sparse(kinds), 1)
-
-    @staticmethod
-    def _sparse(kinds: list[_Kind]) -> bool:
-        return "text" not in kinds
+        # A title padded with empty cells is no event, but a row of numbers with gaps is one.
+        gaps = 0 if "text" in kinds else cells.count("missing")
+        return cells.count(kind) / max(len(cells) - gaps, 1)
 
     def _header(self, full: list[int]) -> int | None:
         if not self.numeric:
@@ -103,7 +101,9 @@ class _Attempt:
 
     def is_units(self, number: int) -> bool:
         row = self.rows[number]
-        return "text" in self.kinds[number] and all(_UNIT.fullmatch(cell) for cell in row)
+        return ("text" in self.kinds[number] or "-" in row) and all(
+            _UNIT.fullmatch(cell) for cell in row
+        )
 
 
 def is_content(line: str) -> bool:
