@@ -21,8 +21,13 @@ from shiftwatch_backend.jobs.tables import Lease
 from shiftwatch_backend.service import Service
 
 TASKS: dict[str, float] = {
+    "shiftwatch_backend.jobs.sweeper:expire_claims": 1,
+    "shiftwatch_backend.jobs.sweeper:newest_first": 1,
+    "shiftwatch_backend.jobs.sweeper:tidy": 600,
+    "shiftwatch_backend.monitors.revisions:lift_expired_masks": 2,
     "shiftwatch_backend.alarms.periodic:tick": 1,
     "shiftwatch_backend.webhooks.delivery:dispatch": 0.5,
+    "shiftwatch_backend.searches.scheduling:start_due_searches": 2,
 }
 """Functions of the service, and the seconds between calls. Each has a thread of its own."""
 

@@ -6,20 +6,24 @@ from typing import Annotated
 import typer
 
 from shiftwatch.commands.options import (
+    CutOption,
+    DeriveOption,
     FeaturesOption,
     JsonOption,
     ReportOption,
     SettingsOption,
     TableOption,
     require_writable,
+    selection_of,
     settings_of,
+    write_report,
 )
-from shiftwatch.commands.terminal import printable, progress_bar
+from shiftwatch.commands.terminal import printable, progress_bar, remark
+from shiftwatch_backend.files import Selection
 from shiftwatch_backend.files.roles import naming
 from shiftwatch_backend.searches.reading import interval, read_for
 from shiftwatch_stats.sample import Sample
-from shiftwatch_stats.search.independence import IndependenceSettings
-from shiftwatch_stats.search.independence import independence as test_independence
+from shiftwatch_stats.search.independence import IndependenceSettings, independence_of
 from shiftwatch_stats.search.results import Independence, SearchResult
 from shiftwatch_stats.search.settings import SearchSettings
 
@@ -42,6 +46,8 @@ def search(
     features: FeaturesOption = None,
     settings: SettingsOption = None,
     table: TableOption = None,
+    cut: CutOption = None,
+    derive: DeriveOption = None,
     json: JsonOption = False,
     report: ReportOption = None,
 ) -> None:
@@ -49,9 +55,10 @@ def search(
     limits = {"region": region} | ({"sidebands": sidebands} if sidebands else {})
     intervals = {name: interval(text, f"--{name}") for name, text in limits.items()}
     options = settings_of(SearchSettings, settings, features, resonant=resonant, **intervals)
+    selection = selection_of(table, cut, derive)
     require_writable(report)
-    events = _read(data, options, table)
-    simulation = reference and _read(reference, options, table)
+    events = _read(data, options, selection)
+    simulation = reference and _read(reference, options, selection)
 
     from shiftwatch_stats.search import run
 
@@ -61,7 +68,7 @@ def search(
     if report:
         from shiftwatch_frontend.searches.report import search_report
 
-        report.write_text(search_report(data.name, reference and reference.name, result), "utf-8")
+        write_report(report, search_report(data.name, reference and reference.name, result))
 
 
 def independence(
@@ -70,25 +77,32 @@ def independence(
     second: Annotated[str, typer.Argument(metavar="OTHER")],
     settings: SettingsOption = None,
     table: TableOption = None,
+    cut: CutOption = None,
+    derive: DeriveOption = None,
     json: JsonOption = False,
     report: ReportOption = None,
 ) -> None:
     """Are two columns of DATA independent?"""
     options = settings_of(IndependenceSettings, settings, None, columns=(first, second))
+    selection = selection_of(table, cut, derive)
     require_writable(report)
-    more = options.model_dump(exclude={"columns"})
-    result = test_independence(_read(data, options, table), first, second, **more)
+    result = independence_of(_read(data, options, selection), options)
     text = "\n".join([*_verdict(result), *result.notes])
     typer.echo(result.model_dump_json() if json else printable(text))
     if report:
         from shiftwatch_frontend.searches.report import independence_report
 
-        report.write_text(independence_report(data.name, result), "utf-8")
+        write_report(report, independence_report(data.name, result))
 
 
-def _read(path: Path, settings: SearchSettings | IndependenceSettings, table: str | None) -> Sample:
+def _read(
+    path: Path, settings: SearchSettings | IndependenceSettings, selection: Selection
+) -> Sample:
     with naming(path):
-        return read_for(path, settings, table)
+        sample, report = read_for(path, settings, selection=selection)
+    for note in report.notes:
+        remark(f"{path}: {note}")
+    return sample
 
 
 def _verdict(result: Independence) -> list[str]:

@@ -14,6 +14,7 @@ SUBJECTS = [
     "alarms",
     "webhooks",
     "runs",
+    "searches",
 ]
 
 for subject in SUBJECTS:

@@ -17,6 +17,7 @@ KINDS = {
     "toys": "shiftwatch_backend.calibration.jobs:TOYS",
     "health": "shiftwatch_backend.references.health:HEALTH",
     "replay": "shiftwatch_backend.monitors.replay:REPLAY",
+    "search": "shiftwatch_backend.searches.jobs:SEARCH",
 }
 
 

@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-from shiftwatch_backend.files import Limits, Selection, read_events
-from shiftwatch_backend.files.reading import DEFAULT_LIMITS
+from shiftwatch_backend.files import Limits, Reading, Selection, read_events
 from shiftwatch_stats.errors import InputError
 from shiftwatch_stats.features import EVENT_NAMES, RUN_NAMES, WEIGHT_NAMES
-from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.search.independence import IndependenceSettings
 from shiftwatch_stats.search.settings import SearchSettings
 
@@ -24,13 +22,13 @@ def read_for(
     settings: SearchSettings | IndependenceSettings,
     table: str | None = None,
     selection: Selection | None = None,
-    limits: Limits = DEFAULT_LIMITS,
-) -> Sample:
+    limits: Limits | None = None,
+) -> Reading:
     """An event file, of which only the columns that the settings need are parsed."""
     optional = [settings.event_column]
     columns: list[str] | None
     if isinstance(settings, SearchSettings):
-        columns = settings.features and [settings.resonant, *settings.features]
+        columns = settings.columns()
         optional += [settings.resonant, settings.weight_column]
     else:
         columns = list(settings.columns)
@@ -42,4 +40,4 @@ def read_for(
         usual=(*EVENT_NAMES, *RUN_NAMES, *WEIGHT_NAMES),
         selection=selection,
         limits=limits,
-    ).sample
+    )

@@ -4,10 +4,12 @@ from fastapi import FastAPI
 
 from shiftwatch_frontend.pages import administration, alarms, assets, frame, runs
 from shiftwatch_frontend.pages.page import Refused, show_refusal
+from shiftwatch_frontend.searches import pages as searches
 
 ROUTERS = (
     assets.router,
     frame.router,
+    searches.router,
     alarms.router,
     runs.router,
     administration.router,

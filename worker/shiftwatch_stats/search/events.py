@@ -54,7 +54,13 @@ def features_of(sample: Sample, settings: SearchSettings, owner: str = "data") -
     return features
 
 
-def select(
+def require_searchable(sample: Sample, owner: str, settings: SearchSettings) -> None:
+    """Refuse a sample that lacks a column, or events in the region or the sidebands."""
+    features_of(sample, settings, owner)
+    _by_region(sample, owner, settings, np.random.default_rng(settings.seed), [])
+
+
+def _select(
     data: Sample, simulation: Sample | None, settings: SearchSettings, notes: list[str]
 ) -> tuple[list[str], list[tuple[Sample, int]]]:
     """The features, and of the data and any simulation: the usable rows, and the region's count."""
@@ -81,7 +87,7 @@ def prepare(
     data: Sample, simulation: Sample | None, settings: SearchSettings, notes: list[str]
 ) -> tuple[list[str], list[Events]]:
     """The features, and the events of the data and of any simulation."""
-    features, selected = select(data, simulation, settings, notes)
+    features, selected = _select(data, simulation, settings, notes)
     n_data = len(selected[0][0])
     inputs = []
     for name in features:

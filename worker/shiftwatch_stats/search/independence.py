@@ -44,7 +44,11 @@ def independence(events: Any, first: str, second: str, **settings: Any) -> Indep
     True
     """
     options = IndependenceSettings(columns=(first, second), **settings)
-    sample = Sample.of(events)
+    return independence_of(Sample.of(events), options)
+
+
+def independence_of(sample: Sample, options: IndependenceSettings) -> Independence:
+    first, second = options.columns
     require_columns(options.columns, sample.columns, "data")
     if first == second:
         raise InputError(f"Column {first!r} is named twice. Name two different columns.")

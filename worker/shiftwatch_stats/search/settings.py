@@ -82,6 +82,11 @@ class SearchSettings(BaseModel):
             )
         return self
 
+    def columns(self, *, simulation: bool = False) -> list[str] | None:
+        """The columns that a sample must have; None if the features are all that it has."""
+        roles = [self.event_column, self.weight_column if simulation else None]
+        return self.features and [self.resonant, *self.features, *filter(None, roles)]
+
     @property
     def published(self) -> bool:
         return self.recipe == "published-uncalibrated"
