@@ -55,6 +55,8 @@ def upgrade() -> None:
         sa.Column("kinds", sa.Text(), nullable=False),
         sa.Column("parts", sa.Text(), nullable=False),
         sa.Column("read", sa.Text(), nullable=False),
+        sa.Column("features", sa.Text(), nullable=False),
+        sa.Column("excluded", sa.Text(), nullable=False),
         sa.Column("health", sa.Text(), nullable=True),
         sa.Column("health_error", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
@@ -296,6 +298,8 @@ def upgrade() -> None:
         sa.Column("plan", sa.Text(), nullable=True),
         sa.Column("ready", sa.Boolean(), nullable=False),
         sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("replay_total", INTEGER, nullable=False),
+        sa.Column("replay_error", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
             ["monitor_id"],
             ["monitors.id"],
@@ -366,6 +370,46 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("run_tallies", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_run_tallies_run"), ["run"], unique=False)
+
+    op.create_table(
+        "search_schedules",
+        sa.Column("monitor_id", INTEGER, nullable=False),
+        sa.Column("schedule", sa.Text(), nullable=False),
+        sa.Column("covered", INTEGER, nullable=False),
+        sa.Column("covered_in_run", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["monitor_id"],
+            ["monitors.id"],
+            name=op.f("fk_search_schedules_monitor_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("monitor_id", name=op.f("pk_search_schedules")),
+    )
+    op.create_table(
+        "searches",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("monitor_id", INTEGER, nullable=True),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("simulation", sa.Text(), nullable=True),
+        sa.Column("settings", sa.Text(), nullable=False),
+        sa.Column("scheduled", sa.Boolean(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("p_value", sa.Double(), nullable=True),
+        sa.Column("z", sa.Double(), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["monitor_id"], ["monitors.id"], name=op.f("fk_searches_monitor_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_searches")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("searches", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_searches_monitor_id_id"), ["monitor_id", "id"], unique=False
+        )
 
     op.create_table(
         "sign_ins",
