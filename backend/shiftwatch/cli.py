@@ -13,6 +13,9 @@ from shiftwatch_stats.errors import InputError
 
 # name: ("module:function or Typer" in shiftwatch.commands, the line in `shiftwatch --help`)
 COMMANDS: dict[str, tuple[str, str]] = {
+    "demo": ("demo:demo", "Try it all with a simulated detector."),
+    "serve": ("serve:serve", "Run the API and the pages."),
+    "worker": ("worker:worker", "Run a cluster's jobs."),
     "compare": ("compare:compare", "Test event files against a reference, with no server."),
     "upload": ("upload:upload", "Send event files to a monitor."),
     "watch": ("watch:watch", "Send each finished file of a folder to a monitor."),
