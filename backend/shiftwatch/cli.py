@@ -21,6 +21,12 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "watch": ("watch:watch", "Send each finished file of a folder to a monitor."),
     "search": ("search:search", "Look for a resonance in an event file, with no server."),
     "independence": ("search:independence", "Test whether two columns are independent."),
+    "users": ("accounts:users_command", "Add, list and remove users."),
+    "tokens": ("accounts:tokens_command", "Issue, list and revoke tokens."),
+    "backup": ("installation:backup", "Save the installation to one file."),
+    "restore": ("installation:restore", "Fill an empty installation from a backup."),
+    "migrate": ("installation:migrate", "Bring the database to this release's schema."),
+    "health": ("installation:health", "Check that a worker on this host is alive."),
 }
 
 

@@ -27,7 +27,10 @@ TASKS: dict[str, float] = {
     "shiftwatch_backend.monitors.revisions:lift_expired_masks": 2,
     "shiftwatch_backend.alarms.periodic:tick": 1,
     "shiftwatch_backend.webhooks.delivery:dispatch": 0.5,
+    "shiftwatch_backend.webhooks.delivery:prune": 3600,
     "shiftwatch_backend.searches.scheduling:start_due_searches": 2,
+    "shiftwatch_backend.system.heartbeat:beat": 1,
+    "shiftwatch_backend.system.retention:delete_old_events": 30,
 }
 """Functions of the service, and the seconds between calls. Each has a thread of its own."""
 

@@ -1,5 +1,6 @@
 """Shiftwatch itself, run as its users run it: the commands, in processes of their own."""
 
+import contextlib
 import os
 import secrets
 import subprocess
@@ -7,9 +8,10 @@ import sys
 from pathlib import Path
 from urllib.parse import urlencode
 
-import httpx
+import httpx2
 
 from tests.support.processes import Process, free_port
+from tests.support.servers import running_postgres, running_redis
 from tests.support.waiting import wait_until
 
 SHIFTWATCH = Path(sys.executable).with_name("shiftwatch")
@@ -22,8 +24,8 @@ def unique(prefix):
 
 def answers(url):
     try:
-        return httpx.get(url, trust_env=False, verify=False).is_success
-    except httpx.TransportError:
+        return httpx2.get(url, trust_env=False, verify=False).is_success
+    except httpx2.TransportError:
         return False
 
 
@@ -103,7 +105,7 @@ class Service:
 
     def client(self, token=None, url=None):
         """An HTTP client that is closed with the service."""
-        client = httpx.Client(
+        client = httpx2.Client(
             base_url=url or self.url,
             headers={"Authorization": f"Bearer {token}"} if token else {},
             timeout=150,
@@ -141,3 +143,26 @@ class Service:
 
     def judge(self, monitor, events, **labels):
         return self.finished(self.upload(monitor, events, **labels)["id"])
+
+    def items(self, path, **params):
+        """Every item of a list, over all its pages."""
+        page = ok(self.api.get(path, params={"limit": 1000, **params}))
+        more = page["next"] is not None
+        return page["items"] + (
+            self.items(path, **params | {"after": page["next"]}) if more else []
+        )
+
+    def queue(self, lane):
+        """The lane's counts of jobs, and their sum as `unfinished`."""
+        [queue] = [q for q in ok(self.api.get("/api/system"))["queues"] if q["lane"] == lane]
+        return queue | {"unfinished": queue["queued"] + queue["waiting"] + queue["running"]}
+
+
+@contextlib.contextmanager
+def running(mode, folder, **config):
+    """An installation with servers of its own, whose commits wait for the disk."""
+    with contextlib.ExitStack() as stack:
+        if mode == "cluster":
+            config["database_url"] = stack.enter_context(running_postgres(True)).new_database()
+            config["broker_url"] = stack.enter_context(running_redis()).new_database()
+        yield stack.enter_context(Service(folder, **config))

@@ -107,6 +107,7 @@ class Guard:
     upload_tokens: bool = False
 
     async def __call__(self, request: Request, caller: Anyone) -> Caller:
+        request.state.caller = caller.name  # For the log.
         if self.upload_tokens and caller.role is Role.UPLOADER:
             if "monitor" in request.path_params:
                 caller.require_monitor(request.path_params["monitor"])

@@ -18,7 +18,7 @@ from shiftwatch_backend.accounts.tables import Token, User
 from shiftwatch_backend.api.common import After, Id, Limit, Name, Page, Services, split_page
 from shiftwatch_backend.errors import Conflict
 
-router = APIRouter(tags=["Accounts"])
+router = APIRouter(tags=["accounts"])
 
 
 @router.get("/users")

@@ -15,7 +15,7 @@ def _for_a_person(role: Role) -> Role:
 
 
 PersonRole = Annotated[Role, AfterValidator(_for_a_person)]
-Password = Annotated[str, Field(max_length=1000, repr=False)]
+Password = Annotated[str, Field(max_length=1000)]
 NewPassword = Annotated[Password, Field(min_length=10)]
 
 

@@ -12,7 +12,7 @@ from shiftwatch_backend.accounts.tables import User
 from shiftwatch_backend.api.common import Services
 from shiftwatch_backend.errors import Conflict
 
-router = APIRouter(tags=["Accounts"])
+router = APIRouter(tags=["accounts"])
 
 
 async def _address(request: Request) -> str:

@@ -33,6 +33,7 @@ ROUTERS: list[str] = [
 
 INSTALLERS: list[str] = [
     "shiftwatch_backend.accounts.app:install",
+    "shiftwatch_backend.system.app:install",
 ]
 """Functions of the application, for subjects that bring middleware or routes outside /api."""
 
