@@ -147,6 +147,18 @@ def test_a_shelved_alarm_is_silent(room, receiver, deliver):
     assert receiver.types == ["alarm.raised", "alarm.shelved"]
 
 
+def test_the_log_forgets_only_what_finished_long_ago(room, receiver, deliver):
+    room.post("/webhooks", url=receiver.url)
+    room.post("/webhooks/1/test")
+    delivery.prune(room.service)
+    deliver(room, 91 * 86_400)
+    room.add("muons")
+    room.feed("muons", 9)
+    assert len(log_of(room)) == 2
+    delivery.prune(room.service)
+    assert [entry["status"] for entry in log_of(room)] == ["pending"]
+
+
 def test_the_test_button_reports_at_once_and_shows_no_secret(room, receiver, capfd, caplog):
     receiver.answers = [(200, {}), (403, {})]
     url = receiver.url.replace("//", "//user:hunter2@") + "/services/hunter2?key=hunter2"

@@ -38,7 +38,7 @@ def batches_behind_alarms() -> CompoundSelect[Any]:
 
 def newest_first(
     session: Session,
-    query: Select[tuple[Row]],
+    query: Select[Row],
     key: InstrumentedAttribute[int],
     limit: int,
     after: int | None,

@@ -45,7 +45,7 @@ def _chosen_alarms(
     kind: Kind | None = None,
     severity: Severity | None = None,
     since: Time | None = None,
-) -> Select[tuple[Alarm]]:
+) -> Select[Alarm]:
     equal: dict[str, object] = {"kind": kind, "severity": severity}
     if monitor is not None:
         with service.reading() as session:
@@ -56,7 +56,7 @@ def _chosen_alarms(
     return query if status == "all" else query.where(OPEN if status == "open" else ~OPEN)
 
 
-Chosen = Annotated[Select[tuple[Alarm]], Depends(_chosen_alarms)]
+Chosen = Annotated[Select[Alarm], Depends(_chosen_alarms)]
 
 
 @router.get("/alarms")

@@ -5,7 +5,7 @@ import time
 from datetime import datetime, timedelta
 
 import structlog
-from sqlalchemy import select, update
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from shiftwatch_backend.alarms.tables import OPEN, Alarm
@@ -21,6 +21,7 @@ from shiftwatch_backend.webhooks.tables import PENDING, Delivery, Webhook
 LONGEST_BACKOFF = 60
 LONGEST_RETRY_AFTER = 3600
 GIVE_UP_AFTER = timedelta(days=3)
+KEEP_LOG = timedelta(days=90)
 
 _CLAIM = timedelta(seconds=TIMEOUT_SECONDS + 5)
 # These say that the message is at fault. It must not block the ones behind it for days.
@@ -40,6 +41,11 @@ def dispatch(service: Service) -> list[threading.Thread]:
     for sender in senders:
         sender.start()
     return senders
+
+
+def prune(service: Service) -> None:
+    with service.writing() as session:
+        session.execute(delete(Delivery).where(Delivery.finished_at < utcnow() - KEEP_LOG))
 
 
 def _head(session: Session, webhook: Webhook) -> Delivery | None:
