@@ -114,6 +114,9 @@ def test_late_batches_do_not_rewrite_the_present(room):
     present, past = room.alarms()
     assert (present["status"], past["status"]) == ("active", "recovered")
     assert "late batch" in past["text"]
+    room.feed("good now", 4.2)
+    room.feed("good now", 9, late=True)
+    assert room.status("good now").state == "warning"
 
 
 def test_alarms_survive_a_restart_and_an_edit_of_the_policy(tmp_path):

@@ -58,7 +58,7 @@ def test_bad_outranks_good_and_a_gap_is_unknown(either_room):
 
 
 def test_a_flag_on_the_whole_run_vouches_only_for_what_was_received(room):
-    take(room, "muons", 7, [1, 2, 5, 6])
+    take(room, "muons", 7, [2, 5, 1, 6, 6])
     room.post("/runs/7/flags", quality="good", reason="Fine")
     assert room.get("/certification.json") == {"7": [[1, 2], [5, 6]]}
     assert room.get("/runs/7")["monitors"][0]["unknown"] == [[3, 4]]

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from shiftwatch_backend.alarms.policy import Policy, Thresholds
+from shiftwatch_backend.alarms.policy import Kind, Policy, Thresholds
 from shiftwatch_backend.alarms.schemas import State, Status
 from shiftwatch_backend.alarms.tables import OPEN, Alarm, Watch
 from shiftwatch_backend.alarms.watch import new_watch, policy_of, silence_ends
@@ -56,7 +56,7 @@ def _status(
         stale_at = silence_ends(policy, watch.heard_at, watch.usual_gap)
     state, reason = (
         _without_data(watch, stale_at, now)
-        or _in_fault(alarms, progress, limits)
+        or _in_fault(watch, alarms, progress, limits)
         or _waiting(policy, watch, progress, now)
         or watch.track.latest
         or ("no_data", "No batch has come yet.")
@@ -84,10 +84,13 @@ def _without_data(
 
 
 def _in_fault(
-    alarms: list[Alarm], progress: Progress, limits: Thresholds
+    watch: Watch, alarms: list[Alarm], progress: Progress, limits: Thresholds
 ) -> tuple[State, str] | None:
-    faults: list[tuple[State, str]] = [
-        ("not_judged" if alarm.kind in ("not_judged", "stalled") else alarm.severity, alarm.text)
+    # An alarm's own severity may stem from a late batch, or from before it last recovered.
+    states: dict[Kind, State] = {**watch.track.faults}
+    states["not_judged"] = states["stalled"] = "not_judged"
+    faults = [
+        (states.get(alarm.kind, alarm.severity), alarm.text)
         for alarm in alarms
         if alarm.recovered_at is None
     ]

@@ -1,17 +1,18 @@
 """From experts' flags to certified ranges. What is not flagged is unknown; bad outranks good."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import NamedTuple
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session, contains_eager
+from sqlalchemy.orm import Session
 
 from shiftwatch_backend.monitors.tables import Monitor
 from shiftwatch_backend.runs.ranges import EVERYTHING, Ranges, intersection, union, without
 from shiftwatch_backend.runs.schemas import Quality
-from shiftwatch_backend.runs.tables import Flag, Tally
+from shiftwatch_backend.runs.tables import Flag, Received, Tally
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Run:
     chosen: Collection[str]
     """Empty means all."""
     tallies: dict[str, Tally] = field(default_factory=dict)
+    sequences: dict[str | None, Ranges] = field(default_factory=dict)
     flags: list[Flag] = field(default_factory=list)
 
     @property
@@ -38,7 +40,7 @@ class Run:
         ]
 
     def received(self, monitor: str | None) -> Ranges:
-        return self.tallies[monitor].sequences if monitor in self.tallies else []
+        return self.sequences.get(monitor, [])
 
     def bad(self, monitor: str | None) -> Ranges:
         return _covered(self.standing(monitor, "bad"), whole_run=[EVERYTHING])
@@ -91,16 +93,23 @@ def _stretch(part: tuple[int, int], quality: str, flags: list[Flag]) -> Stretch:
 
 def runs_between(session: Session, first: int, last: int, monitors: Collection[str]) -> list[Run]:
     """The runs that have a batch or a flag, in order."""
-    tallies = select(Tally).join(Monitor).where(Tally.run.between(first, last))
+    named = select(Monitor.id, Monitor.name)
+    tallies = select(Tally).where(Tally.run.between(first, last))
+    ended = select(Received).where(Received.run.between(first, last))
     flags = select(Flag).where(Flag.run.between(first, last)).order_by(Flag.id)
     if monitors:
-        tallies = tallies.where(Monitor.name.in_(monitors))
+        named = named.where(Monitor.name.in_(monitors))
         flags = flags.where(Flag.monitor.is_(None) | Flag.monitor.in_(monitors))
+    names = {id: name for id, name in session.execute(named)}
+    parts: dict[tuple[int, int], Ranges] = defaultdict(list)
+    for part in session.scalars(ended.where(Received.monitor_id.in_(names))):
+        parts[part.run, part.monitor_id].append((part.first, part.last))
     runs: dict[int, Run] = {}
-    for tally in session.scalars(
-        tallies.options(contains_eager(Tally.owner).load_only(Monitor.name))
-    ):
-        runs.setdefault(tally.run, Run(tally.run, monitors)).tallies[tally.owner.name] = tally
+    for tally in session.scalars(tallies.where(Tally.monitor_id.in_(names))):
+        run, name = runs.setdefault(tally.run, Run(tally.run, monitors)), names[tally.monitor_id]
+        growing = [] if tally.first is None or tally.last is None else [(tally.first, tally.last)]
+        run.tallies[name] = tally
+        run.sequences[name] = union(parts[tally.run, tally.monitor_id] + growing)
     for flag in session.scalars(flags):
         runs.setdefault(flag.run, Run(flag.run, monitors)).flags.append(flag)
     return [runs[number] for number in sorted(runs)]

@@ -1,11 +1,10 @@
 from datetime import datetime
 
-from sqlalchemy import ForeignKey, Text
+from sqlalchemy import ForeignKey, Index, Text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from shiftwatch_backend.database.base import NEVER_REUSE_IDS, Base, Json, utcnow
 from shiftwatch_backend.monitors.tables import Monitor
-from shiftwatch_backend.runs.ranges import Ranges
 from shiftwatch_backend.runs.schemas import Quality
 from shiftwatch_stats.details import Details
 from shiftwatch_stats.results import Result
@@ -28,11 +27,24 @@ class Tally(Base):
     least_log_p: Mapped[float] = mapped_column(default=0)
     worst_batch_id: Mapped[int | None]
     worst_finding: Mapped[str | None]
-    sequences: Mapped[Ranges] = mapped_column(Json(Ranges), default=list)
+    first: Mapped[int | None]
+    last: Mapped[int | None]
+    """The unbroken range of sequence numbers that is still growing."""
     started_at: Mapped[datetime]
     ended_at: Mapped[datetime]
 
-    owner: Mapped[Monitor] = relationship()
+
+class Received(Base):
+    """An unbroken range of sequence numbers that has ended."""
+
+    __tablename__ = "run_sequences"
+    __table_args__ = (Index(None, "run", "monitor_id"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    monitor_id: Mapped[int] = mapped_column(ForeignKey("monitors.id", ondelete="CASCADE"))
+    run: Mapped[int]
+    first: Mapped[int]
+    last: Mapped[int]
 
 
 class Flag(Base):

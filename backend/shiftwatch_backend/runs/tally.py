@@ -6,8 +6,7 @@ from sqlalchemy.orm import Session
 
 from shiftwatch_backend.alarms.observation import Observation
 from shiftwatch_backend.monitors.tables import Monitor
-from shiftwatch_backend.runs import ranges
-from shiftwatch_backend.runs.tables import Tally
+from shiftwatch_backend.runs.tables import Received, Tally
 
 
 def add(session: Session, monitor: Monitor, batch: Observation) -> None:
@@ -27,7 +26,7 @@ def add(session: Session, monitor: Monitor, batch: Observation) -> None:
     tally.started_at = min(tally.started_at, batch.time)
     tally.ended_at = max(tally.ended_at, batch.time)
     if batch.sequence is not None:
-        tally.sequences = ranges.union([*tally.sequences, (batch.sequence, batch.sequence)])
+        _receive(session, tally, batch.sequence)
     if (result := batch.result) is None:
         return
     own_p = result.rate.p_value if result.p_value is None and result.rate else result.p_value
@@ -40,3 +39,13 @@ def add(session: Session, monitor: Monitor, batch: Observation) -> None:
         if tally.worst_batch_id is None or math.log(p) < tally.least_log_p:
             tally.least_log_p, tally.worst_batch_id = math.log(p), batch.batch_id
             tally.worst_finding = findings[0].text if findings else None
+
+
+def _receive(session: Session, tally: Tally, sequence: int) -> None:
+    first, last = tally.first, tally.last
+    if first is not None and last is not None:
+        if first - 1 <= sequence <= last + 1:
+            tally.first, tally.last = min(first, sequence), max(last, sequence)
+            return
+        session.add(Received(monitor_id=tally.monitor_id, run=tally.run, first=first, last=last))
+    tally.first = tally.last = sequence

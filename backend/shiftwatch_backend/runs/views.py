@@ -43,7 +43,7 @@ def _verdict(run: Run, monitor: str) -> RunVerdict:
         worst_batch_id=tally.worst_batch_id,
         started_at=tally.started_at,
         ended_at=tally.ended_at,
-        sequences=tally.sequences,
+        sequences=run.received(monitor),
         good=run.good(monitor),
         bad=run.shown_bad(monitor),
         unknown=run.unknown(monitor),
