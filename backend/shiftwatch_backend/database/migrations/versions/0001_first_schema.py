@@ -346,6 +346,26 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "run_sequences",
+        sa.Column("id", INTEGER, nullable=False),
+        sa.Column("monitor_id", INTEGER, nullable=False),
+        sa.Column("run", INTEGER, nullable=False),
+        sa.Column("first", INTEGER, nullable=False),
+        sa.Column("last", INTEGER, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["monitor_id"],
+            ["monitors.id"],
+            name=op.f("fk_run_sequences_monitor_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_run_sequences")),
+    )
+    with op.batch_alter_table("run_sequences", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_run_sequences_run_monitor_id"), ["run", "monitor_id"], unique=False
+        )
+
+    op.create_table(
         "run_tallies",
         sa.Column("monitor_id", INTEGER, nullable=False),
         sa.Column("run", INTEGER, nullable=False),
@@ -357,7 +377,8 @@ def upgrade() -> None:
         sa.Column("least_log_p", sa.Double(), nullable=False),
         sa.Column("worst_batch_id", INTEGER, nullable=True),
         sa.Column("worst_finding", sa.Text(), nullable=True),
-        sa.Column("sequences", sa.Text(), nullable=False),
+        sa.Column("first", INTEGER, nullable=True),
+        sa.Column("last", INTEGER, nullable=True),
         sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("ended_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
