@@ -100,7 +100,7 @@ def runs_between(session: Session, first: int, last: int, monitors: Collection[s
     if monitors:
         named = named.where(Monitor.name.in_(monitors))
         flags = flags.where(Flag.monitor.is_(None) | Flag.monitor.in_(monitors))
-    names = {id: name for id, name in session.execute(named)}
+    names = {row.id: row.name for row in session.execute(named)}
     parts: dict[tuple[int, int], Ranges] = defaultdict(list)
     for part in session.scalars(ended.where(Received.monitor_id.in_(names))):
         parts[part.run, part.monitor_id].append((part.first, part.last))
