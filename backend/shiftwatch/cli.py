@@ -19,6 +19,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "compare": ("compare:compare", "Test event files against a reference, with no server."),
     "upload": ("upload:upload", "Send event files to a monitor."),
     "watch": ("watch:watch", "Send each finished file of a folder to a monitor."),
+    "monitors": ("monitors:monitors", "List monitors, or export and apply them as TOML."),
     "search": ("search:search", "Look for a resonance in an event file, with no server."),
     "independence": ("search:independence", "Test whether two columns are independent."),
     "users": ("accounts:users_command", "Add, list and remove users."),

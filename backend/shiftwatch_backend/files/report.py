@@ -61,4 +61,4 @@ def listing(names: list[str], most: int = 20) -> str:
 
 def quoted(text: str) -> str:
     """A user's text for a message, cut to a readable length."""
-    return repr(text if len(text) <= 80 else text[:80] + "…")
+    return repr(text if len(text) <= 120 else text[:120] + "…")

@@ -37,6 +37,9 @@ FORMATS = {
 }
 _JSON = Format("JSON", "documents:open_table")
 _TEXT = Format("text table", "delimited:open_table")
+_JSON_START = re.compile(
+    r"""(\s*+(\#|//|```).*+)*+ \s*+ ( \{\s*["'}] | \[\s*([\[\]{"]|[-\d.eE+]+\s*,) )""", re.VERBOSE
+)
 _REFUSED = {
     rb"\x80[\x02-\x05]": "a Python pickle, which is never opened since it can run code",
     rb"\xd0\xcf\x11\xe0": "an Excel workbook",
@@ -59,7 +62,7 @@ def recognise(source: Source) -> Format:
     text = head.decode(json.detect_encoding(head), errors="replace")
     if re.search(r"[\0-\x08\x0e-\x19]", text):
         raise InputError(f"The file is in no known format: it starts with {head[:8]!r}. {_ADVICE}")
-    return _JSON if re.match(r'\s*(\{\s*["}]|\[\s*([\[\]{"]|[-\d.eE+]+\s*,))', text) else _TEXT
+    return _JSON if _JSON_START.match(text) else _TEXT
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 """JSON as records, as columns or in pandas' layouts, and JSON Lines."""
 
 import dataclasses
+import io
 import itertools
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -20,13 +22,18 @@ from shiftwatch_stats.sample import Column
 
 # A parsed document takes several times the room of its text.
 _GROWTH = 6
+_COMMENT_LINE = re.compile(r"\n[ \t]*+(?:#|//).*")
 _Columns = list[tuple[str, list[Any]]]
 
 
 def open_table(source: Source, table: str | None) -> Table:
     source.budget.spend(_GROWTH * source.size)
     content = source.open().read()
-    document = _parse(content.decode(json.detect_encoding(content)))
+    text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
+    text, comments = _COMMENT_LINE.subn("\n", "\n" + text)
+    if comments:
+        source.note(f"Skipped {comments} comment line(s).")
+    document = _parse(text[1:])
     if isinstance(document, list):
         return _of_rows(document, source)
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
@@ -81,6 +88,8 @@ def _of_object(document: dict[str, Any], source: Source) -> Table:
     columns = [(name, value) for name, value in document.items() if isinstance(value, list)]
     if not columns:
         return _of_rows([document] if document else [], source)
+    if [column for _, column in columns] == [[]]:
+        return _of_rows([], source)
     if len({len(column) for _, column in columns}) > 1:
         lengths = ", ".join(f"{quoted(name)} has {len(column)}" for name, column in columns[:20])
         raise InputError(f"The columns differ in length: {lengths}.")

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,6 +16,9 @@ from shiftwatch_backend.files.source import Source
 from shiftwatch_backend.files.table import Table
 from shiftwatch_stats.errors import InputError
 from shiftwatch_stats.sample import Column
+
+# What astropy and PyTables keep beside a table: its units, and its search indices.
+_BOOKKEEPING = re.compile(r"\.__table_column_meta__$|(^|/)_i_")
 
 
 def open_table(source: Source, table: str | None) -> Table:
@@ -31,7 +35,8 @@ def open_table(source: Source, table: str | None) -> Table:
         if kind == h5py.h5l.TYPE_HARD and isinstance(item := file[raw], h5py.Dataset):
             if item.is_virtual or item.external:
                 raise _elsewhere(path, "a data set whose values lie in other files")
-            data_sets[path] = item
+            if not _BOOKKEEPING.search(path):
+                data_sets[path] = item
     arrays = {path: _array(item, source) for path, item in _in_saved_order(data_sets, file)}
     for frame in [p.removesuffix("axis0") for p in arrays if p.endswith("/axis0")]:
         if f"{frame}block0_items" in arrays:

@@ -59,9 +59,10 @@ class _Attempt:
         ]
         self.first = next((n for n in full if self._share(n, "number") > 0.5), None)
         self.header = self._header(full)
+        in_words = self.header is not None and "number" not in self.kinds[self.header]
         self.score = (
             bool(self.numeric),
-            self.header is not None and self.width > 1 and len(full) > 1,
+            in_words and self.width > 1 and len(full) > 1,
             round(sum(k.count("number") / len(k) for k in late) / len(late), 1),
             self.header is not None,
         )
@@ -116,7 +117,9 @@ def split(line: str, delimiter: str) -> list[str]:
     if '"' not in line:
         cells = line.split(None if delimiter == SPACES else delimiter)
     else:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        cells = next(
+            csv.reader([line.replace("\n", " ")], delimiter=delimiter, skipinitialspace=True)
+        )
     return [cell.strip() for cell in cells]
 
 

@@ -1,49 +1,53 @@
 """A text table's lines: the first few for the layout, then blocks that hold only events."""
 
 import io
+import itertools
 import json
 import re
 from collections import Counter
 from collections.abc import Iterator
 
 from shiftwatch_backend.files.limits import TooLarge
+from shiftwatch_backend.files.report import quoted
 from shiftwatch_backend.files.source import Source
 from shiftwatch_backend.files.text.layout import COMMENT, ONE_COLUMN, SPACES, Layout, is_content
 from shiftwatch_stats.errors import InputError
 
 BLOCK_CHARACTERS = 2**22
 _LONGEST_LINE = 2**20
+_LINES_IN_A_CELL = 100
 _HEAD_CHARACTERS = 2**22
 _HEAD_LINES = 100_000
 # The head ends after this many lines in a row that look like events, or this many of any content.
-_EVENT_LINES = 16
-_CONTENT_LINES = 200
-_CELL = re.compile(r'"(?:[^"]|"")*"|\S+')
+_EVENT_LINES = 12
+_CONTENT_LINES = 100
+_CELL = re.compile(r'"(?:[^"]|"")*+"|\S+')
+_OPENS_CELL = re.compile(r'(?:^|[,;|\s])"')
 
 
 def head_of(source: Source) -> list[str]:
-    text = _open(source)
     head: list[str] = []
     size = content = streak = 0
-    while streak < _EVENT_LINES and content < _CONTENT_LINES and (line := _line(text)):
-        head.append(line.rstrip("\n"))
+    for line in _records(_lines(_open(source))):
+        head.append(line)
         size += len(line)
-        if is_content(head[-1]):
+        if is_content(line):
             content += 1
             digits = sum(map(line.count, "0123456789"))
-            streak = streak + 1 if 2 * digits >= len(line.replace(" ", "")) - 1 else 0
+            streak = streak + 1 if 2 * digits >= len(line.replace(" ", "")) else 0
         if size > _HEAD_CHARACTERS or len(head) > _HEAD_LINES:
             if not content:
                 raise InputError(f"The file's first {len(head):,} lines are empty or comments.")
+            break
+        if streak == _EVENT_LINES or content == _CONTENT_LINES:
             break
     return head
 
 
 def blocks_of(source: Source, layout: Layout) -> Iterator[bytes]:
-    """Whole lines as UTF-8, without comments, empty rows and repeats of the header."""
+    """Whole rows as UTF-8, without comments, empty rows and repeats of the header."""
     text = _open(source)
-    for _ in range(layout.start):
-        _line(text)
+    list(itertools.islice(_records(_lines(text)), layout.start))
     unwanted, dropped = _unwanted(layout), Counter[str]()
 
     def drop(match: re.Match[str]) -> str:
@@ -51,23 +55,19 @@ def blocks_of(source: Source, layout: Layout) -> Iterator[bytes]:
         return ""
 
     while block := text.read(BLOCK_CHARACTERS):
-        block = f"\n{block}{_line(text)}"
+        block = (block + next(_lines(text), "")).removesuffix("\x1a").removesuffix("\n")
         if '"' in block:
-            block = _with_quotes_closed(block, text)
-            pieces = re.split(_quoted_break(layout), block)
-        else:
-            pieces = [block]
-        # Every other piece is a quoted cell with a line break, in which no line starts.
-        pieces[-1] = pieces[-1].removesuffix("\n").removesuffix("\x1a") + "\n"
-        pieces[::2] = [unwanted.sub(drop, piece) for piece in pieces[::2]]
-        block = "".join(pieces)
+            # A line break inside a cell travels as \r, of which universal newlines leave none.
+            records = _records(iter(block.split("\n")), _lines(text))
+            block = "\n".join(record.replace("\n", "\r") for record in records)
+        block = unwanted.sub(drop, f"\n{block}\n")
         if layout.delimiter == SPACES:
             cells = _CELL.findall if '"' in block else str.split
             block = "\n".join(" ".join(cells(line)) for line in block.split("\n"))
         elif ' "' in block:
-            block = re.sub(rf'({re.escape(layout.delimiter)}) +"', r'\1"', block)
-        if block.strip("\n"):
-            yield block.encode()
+            block = _without_padding(block, layout.delimiter)
+        if not block.isspace():
+            yield block.replace("\r", "\n").encode()
     for kind, count in dropped.items():
         source.note(f"Skipped {count} {kind.replace('_', ' ')}(s) among the events.")
 
@@ -75,27 +75,34 @@ def blocks_of(source: Source, layout: Layout) -> Iterator[bytes]:
 def _unwanted(layout: Layout) -> re.Pattern[str]:
     filler = " \t" if layout.delimiter == ONE_COLUMN else f' \t"{re.escape(layout.delimiter)}'
     kinds = [
-        f"(?P<empty_row>[{filler}]*)",
-        f"(?P<comment_line>[ \t]*{COMMENT}.*)",
-        r"(?P<ruled_line>[-=+|* ]{4,})",
+        f"(?P<empty_row>[{filler}]*+)",
+        f"(?P<comment_line>[ \t]*+{COMMENT}.*)",
+        r"(?P<ruled_line>[-=+|* ]{4,}+)",
     ]
     if layout.header:
         kinds.append(f"(?P<repeated_header>\ufeff?{re.escape(layout.header)})")
     return re.compile(rf"\n(?:{'|'.join(kinds)})(?=\n)")
 
 
-def _quoted_break(layout: Layout) -> str:
-    start = rf"(?<=[\n{re.escape(layout.delimiter)}]\")"
-    return rf'("{start}(?![\n{re.escape(layout.delimiter)}])[^"\n]*+\n[^"]*+")'
+def _without_padding(block: str, delimiter: str) -> str:
+    """Arrow takes a quote for one only at the very start of a cell."""
+    cell = rf'([\n{re.escape(delimiter)}]) *+("(?:[^"]|"")*+")'
+    return re.sub(cell, r"\1\2", block)
 
 
-def _with_quotes_closed(block: str, text: io.TextIOWrapper) -> str:
-    """Read on, a little, while the block ends inside a quoted cell."""
-    more, odd = [block], block.count('"') % 2
-    while odd and len(more) < 100:
-        more.append(_line(text))
-        odd ^= more[-1].count('"') % 2
-    return "".join(more)
+def _records(lines: Iterator[str], beyond: Iterator[str] | None = None) -> Iterator[str]:
+    """The lines, with those that a quoted cell spans joined, if need be with some from `beyond`."""
+    for line in lines:
+        if line.count('"') % 2 and _OPENS_CELL.search(line) and is_content(line):
+            parts = [line]
+            for part in itertools.islice(itertools.chain(lines, beyond or ()), _LINES_IN_A_CELL):
+                parts.append(part)
+                if part.count('"') % 2:
+                    break
+            else:
+                raise InputError(f"The line {quoted(line)} opens a quote that is never closed.")
+            line = "\n".join(parts)
+        yield line
 
 
 def _open(source: Source) -> io.TextIOWrapper:
@@ -103,10 +110,11 @@ def _open(source: Source) -> io.TextIOWrapper:
     return source.stack.enter_context(io.TextIOWrapper(source.open(), encoding))
 
 
-def _line(text: io.TextIOWrapper) -> str:
-    line = text.readline(_LONGEST_LINE)
-    if len(line) == _LONGEST_LINE:
-        raise TooLarge(
-            f"The file has a line of over {_LONGEST_LINE:,} characters. Write one event per line."
-        )
-    return line
+def _lines(text: io.TextIOWrapper) -> Iterator[str]:
+    while line := text.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            raise TooLarge(
+                f"The file has a line of over {_LONGEST_LINE:,} characters. "
+                "Write one event on each line."
+            )
+        yield line.removesuffix("\n")
