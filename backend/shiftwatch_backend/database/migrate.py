@@ -26,14 +26,27 @@ def migrate(database: Database) -> None:
     with database.writing() as session:
         if not database.is_sqlite:
             session.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-        connection = session.connection()
-        config = alembic_config(connection)
-        known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
-        current = MigrationContext.configure(connection).get_current_revision()
-        if current is not None and current not in known:
+        if not _is_current(session.connection()):
+            command.upgrade(alembic_config(session.connection()), "head")
+
+
+def require_current(database: Database) -> None:
+    """For commands that must not migrate a database that other processes are using."""
+    with database.reading() as session:
+        if not _is_current(session.connection()):
             raise CannotStart(
-                f"The database has schema {current}, from a newer Shiftwatch; this one knows up to "
-                f"{known[0]}. Upgrade the program, or restore a backup from before the upgrade."
+                "The database is empty, or has the schema of an earlier release. "
+                "Run `shiftwatch migrate` first."
             )
-        if current != known[0]:
-            command.upgrade(config, "head")
+
+
+def _is_current(connection: Connection) -> bool:
+    scripts = ScriptDirectory.from_config(alembic_config(connection))
+    known = [script.revision for script in scripts.walk_revisions()]
+    current = MigrationContext.configure(connection).get_current_revision()
+    if current is not None and current not in known:
+        raise CannotStart(
+            f"The database has schema {current}, from a newer Shiftwatch; this one knows up to "
+            f"{known[0]}. Upgrade the program, or restore a backup from before the upgrade."
+        )
+    return current == known[0]

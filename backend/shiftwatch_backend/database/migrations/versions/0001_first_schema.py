@@ -53,6 +53,7 @@ def upgrade() -> None:
         sa.Column("n_bytes", INTEGER, nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("kinds", sa.Text(), nullable=False),
+        sa.Column("in_file", sa.Text(), nullable=False),
         sa.Column("parts", sa.Text(), nullable=False),
         sa.Column("read", sa.Text(), nullable=False),
         sa.Column("features", sa.Text(), nullable=False),
@@ -558,6 +559,13 @@ def upgrade() -> None:
             batch_op.f("ix_batches_monitor_id_time"), ["monitor_id", "time"], unique=False
         )
         batch_op.create_index(batch_op.f("ix_batches_revision_id"), ["revision_id"], unique=False)
+        batch_op.create_index(
+            "ix_batches_stored",
+            ["id", "n_bytes"],
+            unique=False,
+            sqlite_where=sa.text("file IS NOT NULL"),
+            postgresql_where=sa.text("file IS NOT NULL"),
+        )
 
     op.create_table(
         "nulls",
