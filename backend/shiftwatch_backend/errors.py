@@ -4,6 +4,8 @@ import errno
 
 from sqlalchemy.exc import OperationalError
 
+from shiftwatch_stats.errors import InputError
+
 
 class Refusal(Exception):
     """A request that cannot be met; the API answers with `status` and the message as `detail`."""
@@ -31,7 +33,7 @@ class DiskFull(Refusal):
     status = 507
 
 
-class CannotStart(Exception):
+class CannotStart(InputError):
     """The installation cannot be opened as it is configured."""
 
 

@@ -2,13 +2,17 @@
 
 import os
 import shutil
+import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from shiftwatch_backend.config import MIB, Config
 from shiftwatch_backend.errors import DiskFull
+
+SCRATCH = "incoming"
+_ABANDONED_SECONDS = 6 * 3600
 
 
 class Storage:
@@ -19,31 +23,43 @@ class Storage:
     def path(self, key: str) -> Path:
         return self.root / key
 
-    def put(self, folder: str, content: bytes | BinaryIO) -> str:
-        """Store a new file durably, and return its key."""
+    def put(self, folder: str, content: bytes | Path) -> str:
+        """Store a new file durably, and return its key. A path from `scratch` is moved."""
         key = f"{folder}/{uuid.uuid4().hex}"
         self.write(key, content)
         return key
 
-    def write(self, key: str, content: bytes | BinaryIO, *, durable: bool = True) -> None:
+    def write(self, key: str, content: bytes | Path, *, durable: bool = True) -> None:
         """Readers see the whole file or none. If `durable`, it also outlasts a power cut."""
         path = self.path(key)
         self._make_folder(path.parent)
-        partial = path.with_name(f"{uuid.uuid4().hex}.partial")
-        try:
-            with partial.open("wb") as file:
-                if isinstance(content, bytes):
-                    file.write(content)
-                else:
-                    shutil.copyfileobj(content, file, MIB)
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
+        with self.scratch() as partial:
+            if isinstance(content, bytes):
+                partial.write_bytes(content)
+            else:
+                content.replace(partial)
+            if durable:
+                _sync(partial)
             partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
         if durable:
             _sync(path.parent)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A name for a file that is being written, and that is gone after the `with`."""
+        self._make_folder(self.path(SCRATCH))
+        path = self.path(f"{SCRATCH}/{uuid.uuid4().hex}")
+        try:
+            yield path
+        finally:
+            path.unlink(missing_ok=True)
+
+    def clear_scratch(self) -> None:
+        """Delete what killed processes left half written."""
+        for path in self.path(SCRATCH).glob("*"):
+            with suppress(FileNotFoundError):
+                if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                    path.unlink()
 
     def delete(self, keys: Iterable[str]) -> None:
         for key in keys:
@@ -69,8 +85,8 @@ class Storage:
             _sync(folder.parent)
 
 
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

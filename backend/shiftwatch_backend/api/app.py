@@ -2,7 +2,6 @@
 
 from importlib.metadata import version
 from pkgutil import resolve_name
-from urllib.parse import urlsplit
 
 from fastapi import FastAPI
 from starlette.types import Lifespan
@@ -43,7 +42,6 @@ def create_api(service: Service, lifespan: Lifespan[FastAPI] | None = None) -> F
         lifespan=lifespan,
         title="Shiftwatch",
         version=version("shiftwatch"),
-        root_path=urlsplit(service.config.public_url).path,
         openapi_url="/api/openapi.json",
         docs_url=None,
         redoc_url=None,

@@ -1,13 +1,15 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import ForeignKey, Index, Text, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, Text, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from shiftwatch_backend.database.base import NEVER_REUSE_IDS, Base, Json, utcnow
 from shiftwatch_stats.results import Result
 
 BatchStatus = Literal["queued", "running", "done", "failed"]
+
+_STORED = text("file IS NOT NULL")
 
 
 class Batch(Base):
@@ -20,6 +22,7 @@ class Batch(Base):
         Index(None, "monitor_id", "peak", "position"),
         Index(None, "monitor_id", "time"),
         Index(None, "monitor_id", "received_at"),
+        Index("ix_batches_stored", "id", "n_bytes", sqlite_where=_STORED, postgresql_where=_STORED),
         NEVER_REUSE_IDS,
     )
 
@@ -48,6 +51,7 @@ class Batch(Base):
     n_bytes: Mapped[int]
     file: Mapped[str | None]
     """The bytes as they were sent. Null once retention has deleted `files`."""
+    table: Mapped[str | None]
     read: Mapped[dict[str, Any]] = mapped_column(default=dict)
     fit_file: Mapped[str | None]
     """Set from the fit until the cursor, which then owns the file, passes the batch."""
@@ -55,6 +59,10 @@ class Batch(Base):
     worst_z: Mapped[float | None]
     peak: Mapped[int] = mapped_column(default=0)
     """The batch has the largest `worst_z` of its block of 4^peak positions."""
+
+    @property
+    def finished(self) -> bool:
+        return self.status in ("done", "failed")
 
     @property
     def details_file(self) -> str:

@@ -21,10 +21,12 @@ def enqueue(
     payload: dict[str, Any] | None = None,
     monitor_id: int | None = None,
     priority: int = NORMAL,
+    waits_for: str | None = None,
 ) -> None:
     """Add a job, unless one of this kind, subject and part is already there.
 
     A job with a `monitor_id` commits under that monitor's lock, and is deleted with it.
+    One that `waits_for` an event is not claimed before `wake` is called with that event.
     """
     lane = kind_named(kind).lane
     values = {
@@ -35,6 +37,8 @@ def enqueue(
         "monitor_id": monitor_id,
         "lane": lane,
         "priority": priority,
+        "status": "waiting" if waits_for else "queued",
+        "waits_for": waits_for,
     }
     session.connection().execute(upsert(session, Job).on_conflict_do_nothing(), values)
     ring(session, lane)

@@ -19,7 +19,7 @@ class Job(Base):
     __tablename__ = "jobs"
     __table_args__ = (
         Index(None, "status", "lane", "priority", "id"),
-        Index(None, "monitor_id", "kind", "id"),
+        Index(None, "monitor_id", "kind", "subject"),
         NEVER_REUSE_IDS,
     )
 

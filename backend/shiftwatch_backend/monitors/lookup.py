@@ -10,7 +10,8 @@ _LOCKING = select(Monitor).with_for_update(key_share=True).execution_options(pop
 
 
 def monitor_named(session: Session, name: str, *, lock: bool = False) -> Monitor:
-    monitor = session.scalar((_LOCKING if lock else select(Monitor)).where(Monitor.name == name))
+    query = (_LOCKING if lock else select(Monitor)).where(Monitor.name == name)
+    monitor = session.scalar(query) if name.isprintable() else None
     if monitor is None:
         raise NotFound(f"There is no monitor named {name!r}. GET /api/monitors lists them.")
     return monitor

@@ -76,5 +76,20 @@ class Revision(Base):
     plan: Mapped[Plan | None] = mapped_column(Json(Plan))
     ready: Mapped[bool] = mapped_column(default=False)
     error: Mapped[str | None]
+    replay_total: Mapped[int] = mapped_column(default=0)
+    replay_error: Mapped[str | None]
 
     reference: Mapped[Reference] = relationship()
+
+    @property
+    def folder(self) -> str:
+        return f"monitors/{self.monitor_id}/revisions/{self.id}"
+
+    @property
+    def window(self) -> int:
+        return 1 if self.plan is None else self.plan.window
+
+    @property
+    def awaited(self) -> str | None:
+        """The event that its jobs must wait for, while the model is being prepared."""
+        return f"model/{self.id}" if self.plan is None and self.error is None else None

@@ -14,8 +14,8 @@ class Part(BaseModel):
 
     key: str
     table: str | None = None
-    run: int | None = None
-    """A promoted batch's label, for files that have no run column of their own."""
+    selected_by: dict[str, Any] | None = None
+    """The selection that promoted batches have been through already."""
 
 
 class Reference(Base):
@@ -27,10 +27,19 @@ class Reference(Base):
     description: Mapped[str]
     n_events: Mapped[int]
     n_bytes: Mapped[int]
-    kinds: Mapped[dict[str, Kind]] = mapped_column(Json(dict[str, Kind]))
+    digest: Mapped[str]
+    kinds: Mapped[dict[str, Kind]] = mapped_column(Json(dict[str, Kind]), deferred=True)
+    in_file: Mapped[list[str]] = mapped_column(Json(list[str]))
+    """Names the columns of a batch that has no header."""
     parts: Mapped[list[Part]] = mapped_column(Json(list[Part]), deferred=True)
-    read: Mapped[list[dict[str, Any]]] = mapped_column(Json(list[dict[str, Any]]), deferred=True)
-    health: Mapped[Health | None] = mapped_column(Json(Health))
+    read: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    features: Mapped[list[str]] = mapped_column(Json(list[str]), deferred=True)
+    excluded: Mapped[dict[str, str]] = mapped_column(Json(dict[str, str]), deferred=True)
+    health: Mapped[Health | None] = mapped_column(Json(Health), deferred=True)
     health_error: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=utcnow)
     created_by: Mapped[str]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.kinds)
