@@ -68,7 +68,9 @@ def search(
     if report:
         from shiftwatch_frontend.searches.report import search_report
 
-        write_report(report, search_report(data.name, reference and reference.name, result))
+        write_report(
+            report, search_report(data.name, reference.name if reference else None, result)
+        )
 
 
 def independence(

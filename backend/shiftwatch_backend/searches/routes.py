@@ -120,7 +120,7 @@ def _stopped(session: Session, search_id: int) -> Search:
     return search
 
 
-def _row(session: Session, search_id: int) -> Row[Any]:
+def _row(session: Session, search_id: int) -> Row[Search, str, Any, float]:
     row = session.execute(_JOINED.where(Search.id == search_id)).first()
     if row is None:
         raise NotFound(f"There is no search {search_id}. GET /api/searches lists them.")
@@ -132,7 +132,7 @@ def _detail(session: Session, search_id: int) -> SearchDetail:
     return SearchDetail(**_fields(row), result=row[0].result)
 
 
-def _fields(row: Row[Any]) -> dict[str, Any]:
+def _fields(row: Row[Search, str, Any, float]) -> dict[str, Any]:
     search, monitor, job_status, progress = row
     stored = {name: getattr(search, name, None) for name in SearchOut.model_fields}
     return stored | {

@@ -7,6 +7,7 @@ from shiftwatch_frontend.figures.style import Json, axis, figure, label
 from shiftwatch_stats.search.results import Axis, Independence, SearchResult
 
 _LABELLED_CELLS = 60
+_FULL_COLOUR = 8
 
 
 def score_distributions(result: SearchResult) -> Json:
@@ -49,19 +50,17 @@ def residual_map(result: Independence) -> Json:
             result.rows.labels, result.counts, result.expected, strict=True
         )
     ]
-    cells = [residual for row in result.residuals for residual in row]
-    limit = max(5, *map(abs, cells))
+    cells = len(result.rows.labels) * len(result.columns.labels)
     trace = {
         "type": "heatmap",
         "z": result.residuals,
-        "zmin": -limit,
-        "zmax": limit,
+        "zmin": -_FULL_COLOUR,
+        "zmax": _FULL_COLOUR,
         "colorscale": style.DIVERGING,
         "colorbar": style.colour_bar("Excess, in σ"),
         "text": hover,
         "hoverinfo": "text",
-        "texttemplate": "%{z:+.1f}" if len(cells) <= _LABELLED_CELLS else "",
-        "textfont": {"color": style.TEXT},
+        "texttemplate": "%{z:+.1f}" if cells <= _LABELLED_CELLS else "",
         "xgap": 2,
         "ygap": 2,
     }

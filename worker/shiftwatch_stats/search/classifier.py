@@ -99,7 +99,7 @@ class Classifiers:
         layers = [(weight[members], bias[members]) for weight, bias in self._layers]
         logits = [
             _forward(layers, part.expand(self._ensemble, -1, -1))[-1].mean(0)
-            for part in torch.from_numpy(x).to(self._device).split(_SCORED_AT_ONCE)
+            for part in torch.split(torch.from_numpy(x).to(self._device), _SCORED_AT_ONCE)
         ]
         return torch.cat(logits).squeeze(-1).double().sigmoid().cpu().numpy()
 

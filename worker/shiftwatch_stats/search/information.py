@@ -45,8 +45,12 @@ def shared_dependence(counts: Counts, simulated: Counts) -> Floats:
     This is the log-linear model without a three-way term, by iterative proportional fitting.
     """
     both = np.stack([counts, simulated]).astype(float)
-    margins = {axis: both.sum(axis, keepdims=True) for axis in (-1, -2, 0)}
-    fit = np.ones_like(both)
+    return _with_margins_of(both, np.ones_like(both), axes=(-1, -2, 0))
+
+
+def _with_margins_of(counts: Counts, fit: Floats, axes: tuple[int, ...]) -> Floats:
+    """`fit`, rescaled until its sums along each of the axes are those of `counts`."""
+    margins = {axis: counts.sum(axis, keepdims=True) for axis in axes}
     for _ in range(500):
         before = fit
         for axis, margin in margins.items():
@@ -112,6 +116,9 @@ def judge_table(
     }
     n_events = int(counts.sum())
     residuals = _residuals(counts, expected, simulated)
+    if simulated is not None:
+        # The null's fit is pulled towards the data, and would hide the size of an excess.
+        expected = _with_margins_of(counts, simulated + 0.5, axes=(-1, -2))
     row, column = np.unravel_index(residuals.argmax(), residuals.shape)
     return Independence(
         n_events=n_events,

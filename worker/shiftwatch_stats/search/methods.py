@@ -67,7 +67,7 @@ def bump_hunt(
     region_powers, region_widths = design(inside)
     predicted = region_widths * np.exp(np.minimum(region_powers @ coefficients, 100))
     gradient = predicted @ region_powers
-    variance = gradient @ np.linalg.pinv(powers.T * fit @ powers) @ gradient
+    variance = float(gradient @ np.linalg.pinv(powers.T * fit @ powers) @ gradient)
     seen, expected = len(y) - sum(len(events) for _, events in sides), float(predicted.sum())
     if not (expected > 0 and variance > 0):
         return Method(name="bump hunt", note="The sidebands cannot be fitted.", **row)

@@ -32,7 +32,9 @@ class Independence(BaseModel):
     rows: Axis
     columns: Axis
     counts: list[list[int]]
-    expected: list[list[float]]
+    expected: list[list[float]] = Field(
+        description="Of independence, or of the simulation, scaled to the data's margins."
+    )
     residuals: list[list[float]] = Field(description="In standard deviations.")
     finding: str = Field(description="The cell with the largest excess, in words.")
     notes: list[str] = []
