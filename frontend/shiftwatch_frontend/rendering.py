@@ -8,7 +8,7 @@ from jinja2.runtime import Context
 from markupsafe import Markup
 
 from shiftwatch_frontend import formats
-from shiftwatch_frontend.figures import batch
+from shiftwatch_frontend.figures import batch, spark, trend
 
 PACKAGE = Path(__file__).parent
 STATIC = PACKAGE / "static"
@@ -42,7 +42,14 @@ templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.globals.update(STATES=formats.STATES, STYLES=STYLES, batch_figures=batch)
+templates.globals.update(
+    STATES=formats.STATES,
+    STYLES=STYLES,
+    batch_figures=batch,
+    sparkline=spark.sparkline,
+    worst_z=trend.worst_z,
+    severity=trend.severity,
+)
 templates.filters.update(
     z=formats.z,
     p=formats.p,

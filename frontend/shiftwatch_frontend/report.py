@@ -6,7 +6,7 @@ from typing import Any
 
 from plotly.offline import get_plotlyjs
 
-from shiftwatch_frontend.figures.trend import comparison_trend
+from shiftwatch_frontend.figures.comparison import comparison_trend
 from shiftwatch_frontend.rendering import STATIC, STYLES, templates
 from shiftwatch_stats.details import Details
 from shiftwatch_stats.plan import Plan

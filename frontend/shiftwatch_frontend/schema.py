@@ -9,7 +9,7 @@ from shiftwatch_frontend.figures.style import Json
 
 @dataclass(frozen=True)
 class Field:
-    """One input. `kind` is 'choice', 'boolean', 'number', 'text', 'values' or 'json'."""
+    """One input. `kind` is choice, boolean, number, text, values, words or json."""
 
     name: str
     title: str
@@ -41,7 +41,7 @@ def _fields(root: Json, spec: Json, value: object, prefix: str, name: str) -> It
             yield from _fields(root, described, known, prefix, f"{name}/{key}")
         return
     kind = _kind(form)
-    if kind == "values" and isinstance(value, list):
+    if kind in ("values", "words") and isinstance(value, list):
         value = ", ".join(map(str, value))
     elif kind == "json":
         value = formats.json(value) if value else None
@@ -59,6 +59,8 @@ def _fields(root: Json, spec: Json, value: object, prefix: str, name: str) -> It
 def _kind(form: Json) -> str:
     if "enum" in form:
         return "choice"
+    if form.get("items", {}).get("type") == "string":
+        return "words"
     kinds = {"integer": "number", "string": "text", "array": "values", "object": "json"}
     return kinds.get(form["type"], str(form["type"]))
 

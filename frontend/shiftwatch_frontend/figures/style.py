@@ -47,8 +47,8 @@ def colour_bar(title: str) -> Json:
     return {"title": {"text": title, "side": "right"}, "thickness": 10, "outlinewidth": 0}
 
 
-def level(y: float, colour: str, text: str = "", yref: str = "y") -> Json:
-    """A dashed horizontal line across a panel."""
+def level(y: float, colour: str, text: str = "", yref: str = "y", side: str = "bottom") -> Json:
+    """A dashed horizontal line across a panel. `side` of its text touches it."""
     return {
         "type": "line",
         "xref": "paper",
@@ -62,7 +62,7 @@ def level(y: float, colour: str, text: str = "", yref: str = "y") -> Json:
         "label": {
             "text": text,
             "textposition": "start",
-            "yanchor": "bottom",
+            "yanchor": side,
             "font": {"color": colour, "size": 11},
         },
     }
@@ -70,7 +70,8 @@ def level(y: float, colour: str, text: str = "", yref: str = "y") -> Json:
 
 def figure(traces: list[Json], **layout: Any) -> Json:
     """A figure for the `plot` macro. A trace with `meta={"opens": "batches/"}` is clickable:
-    a point leads to that path followed by the first item of its `customdata`."""
+    a point leads to that path followed by the first item of its `customdata`, or a heat
+    map's cell by its item of `meta["columns"]`."""
     return {
         "data": traces,
         "layout": {

@@ -69,6 +69,10 @@ class View:
             if (cursor := listed["next"]) is None:
                 return items
 
+    async def demo(self) -> Json | None:
+        """The simulated detector's switches, if this is the demo."""
+        return await self.get("demo") if hasattr(self.request.app.state, "demo") else None
+
     def moment(self, text: str) -> datetime | None:
         """A time from the query. Without a zone of its own it is in the reader's."""
         if not text:

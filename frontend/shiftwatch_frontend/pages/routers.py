@@ -2,7 +2,16 @@
 
 from fastapi import FastAPI
 
-from shiftwatch_frontend.pages import administration, alarms, assets, frame, runs
+from shiftwatch_frontend.pages import (
+    administration,
+    alarms,
+    assets,
+    frame,
+    monitors,
+    overview,
+    runs,
+    setup,
+)
 from shiftwatch_frontend.pages.page import Refused, show_refusal
 from shiftwatch_frontend.searches import pages as searches
 
@@ -10,6 +19,9 @@ ROUTERS = (
     assets.router,
     frame.router,
     searches.router,
+    overview.router,
+    monitors.router,
+    setup.router,
     alarms.router,
     runs.router,
     administration.router,

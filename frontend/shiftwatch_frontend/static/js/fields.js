@@ -40,7 +40,7 @@ export function bodyOf(form) {
       const empty = path[index + 1] === "[]" ? [] : Object.create(null);
       place = Object.hasOwn(place, key) && place[key] ? place[key] : (place[key] = empty);
     });
-    if (path.at(-1) === "[]") place.push(value);
+    if (path.at(-1) === "[]") place.push(...[value].flat());
     else place[path.at(-1)] = value;
   }
   return body;

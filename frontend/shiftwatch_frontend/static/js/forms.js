@@ -1,6 +1,7 @@
 // Sends forms to the REST API. A form's attributes:
 //   data-api      method and path: "POST api/pause"
 //   data-base     JSON that the fields are added to
+//   data-part     send only this key of the body
 //   data-confirm  a question to ask first
 //   data-then     where to go afterwards; "{id}" is filled from the answer. Default: refresh
 //   data-done     what to say afterwards, filled likewise
@@ -14,16 +15,18 @@ function say(form, text, kind = "") {
   Object.assign(form.querySelector("output"), { textContent: text, className: kind });
 }
 
-function fill(template, answer, spell = String) {
+const readable = (value) => (typeof value === "number" ? Number(value.toPrecision(3)) : value);
+
+function fill(template, answer, spell = readable) {
   const values = { ...answer, base: document.baseURI };
   const at = (path) => path.split(".").reduce((value, key) => value?.[key], values) ?? "";
   return template.replace(/\{([\w.]+)\}/g, (_, path) => spell(at(path)));
 }
 
 // XMLHttpRequest, because fetch cannot tell how far an upload has come.
-function send(form, api) {
+function send(form, api, part) {
   const [method, path] = api.split(" ");
-  const fields = bodyOf(form);
+  const fields = part ? bodyOf(form)[part] : bodyOf(form);
   const files = form.querySelector("[type=file]")?.files;
   const request = new XMLHttpRequest();
   request.responseType = "json";
@@ -49,17 +52,19 @@ function send(form, api) {
 
 async function submit(form, button) {
   // A second button can have attributes of its own.
-  const { api, confirm: question, then, done, reveal } = button?.dataset.api ? button.dataset : form.dataset;
+  const { dataset } = button?.dataset.api ? button : form;
+  const { api, part, confirm: question, then, done, reveal } = dataset;
   if (form.ariaBusy || (question && !confirm(question))) return;
   form.ariaBusy = "true";
   say(form, "");
   try {
-    const answer = await send(form, api);
+    const answer = await send(form, api, part);
     if (then) return location.assign(new URL(fill(then, answer, encodeURIComponent), document.baseURI));
     say(form, fill(reveal ?? done ?? "", answer), reveal ? "reveal" : "");
     if (button?.dataset.api) return;
     delete form.dataset.edited;
   } catch (error) {
+    form.querySelector("details.options")?.setAttribute("open", "");
     return say(form, error.message, "failed");
   } finally {
     form.ariaBusy = null;
@@ -80,7 +85,6 @@ document.addEventListener("input", ({ target }) => {
 
 // A dropped file gives the reference its name, unless one was typed, and is sent at once.
 document.addEventListener("change", ({ target }) => {
-  if (target.matches("[data-submits]")) target.form.requestSubmit();
   if (target.type !== "file" || !target.files.length) return;
   const name = target.form.elements.namedItem("name");
   if (name && !name.value) {

@@ -47,6 +47,15 @@ document.addEventListener("click", ({ target }) => {
   if (button) actions[button.dataset.action](button);
 });
 
+document.addEventListener("zoom", ({ detail }) => {
+  const url = new URL(location);
+  for (const [key, value] of Object.entries(detail)) url.searchParams.set(key, value);
+  history.pushState(null, "", url);
+  refresh({ whole: true });
+});
+
+addEventListener("popstate", () => refresh({ whole: true }));
+
 const firstVisit = !zone();
 if (firstVisit) remember("zone", localZone);
 if (document.getElementById("status")) {

@@ -25,9 +25,20 @@ function withColours(json) {
   return resolved;
 }
 
-function openPoint({ points }) {
-  const page = points[0].data.meta?.opens;
-  if (page) location.assign(new URL(page + points[0].customdata[0], document.baseURI));
+function openPoint({ points: [point] }) {
+  const { opens, columns } = point.data.meta ?? {};
+  if (!opens) return;
+  const id = columns ? columns[point.pointIndex[1]] : point.customdata[0];
+  location.assign(new URL(opens + id, document.baseURI));
+}
+
+// A figure with a time axis says which span the user has dragged over, so that the page can
+// fetch it in full.
+function announceZoom(element, change) {
+  const offset = element.layout.meta?.offset;
+  if (!offset || !change["xaxis.range[0]"]) return;
+  const [since, until] = [0, 1].map((end) => change[`xaxis.range[${end}]`] + offset);
+  element.dispatchEvent(new CustomEvent("zoom", { bubbles: true, detail: { since, until } }));
 }
 
 async function draw(element) {
@@ -44,6 +55,7 @@ async function draw(element) {
   await Plotly.react(element, data, { ...layout, width, height: element.clientHeight }, CONFIG);
   if (!before) {
     element.on("plotly_click", openPoint);
+    element.on("plotly_relayout", (change) => announceZoom(element, change));
     resizing.observe(element);
     await new Promise((painted) => setTimeout(painted));
   }
