@@ -2,7 +2,8 @@
 
 import tomllib
 from collections.abc import Iterable
-from typing import Any
+from types import NoneType
+from typing import Any, get_args
 
 import tomli_w
 
@@ -12,6 +13,11 @@ from shiftwatch_backend.files.roles import naming
 from shiftwatch_backend.monitors.schemas import NewMonitor
 from shiftwatch_backend.monitors.setup import spelt_out
 from shiftwatch_stats.errors import InputError
+
+# TOML has no null, so what the API turns off with null is written as false.
+_CAN_BE_OFF = [
+    k for k, field in Policy.model_fields.items() if NoneType in get_args(field.annotation)
+]
 
 
 def of_reply(monitor: dict[str, Any]) -> NewMonitor:
@@ -24,6 +30,8 @@ def to_toml(monitors: Iterable[NewMonitor]) -> str:
     tables = {}
     for monitor in sorted(monitors, key=lambda monitor: monitor.name):
         fields = monitor.model_dump(mode="json", exclude={"name"}, exclude_defaults=True)
+        if policy := fields.get("policy"):
+            fields["policy"] = {key: False if v is None else v for key, v in policy.items()}
         tables[monitor.name] = {field: value for field, value in fields.items() if value}
     return tomli_w.dumps({"monitors": tables}, multiline_strings=True)
 
@@ -44,6 +52,8 @@ def from_toml(content: bytes) -> list[NewMonitor]:
         with naming(f"Monitor {name!r}"):
             if not isinstance(fields, dict) or "name" in fields:
                 raise InputError("It must be a table [monitors.NAME], with no field 'name'.")
+            if isinstance(policy := fields.get("policy"), dict):
+                policy |= {key: None for key in _CAN_BE_OFF if policy.get(key) is False}
             monitors.append(validated(NewMonitor, fields | {"name": name}))
             spelt_out(monitors[-1])
     return monitors

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import ValidationError
 
 from shiftwatch_backend.files import Selection, read_events
 from shiftwatch_stats.errors import InputError
@@ -17,6 +18,30 @@ CELLS = {
     np.int64: st.integers(-(2**63), 2**63 - 1) | st.integers(-3, 1000),
     np.uint64: st.integers(0, 2**64 - 1),
 }  # fmt: skip
+TOKENS = [
+    *[
+        "x",
+        "s",
+        "1",
+        "2.5",
+        "'a'",
+        "+",
+        "*",
+        "**",
+        "&",
+        "~",
+        "<",
+        "==",
+        "!=",
+        "(",
+        ")",
+        ",",
+        "min(",
+        "and",
+        "not",
+    ],
+    "9" * 30,
+]
 LABELS = st.text("abxyµ ,;\t\n\"'#|", max_size=6).map(lambda text: f"k{text}z")
 
 
@@ -53,9 +78,8 @@ def whole(form):
     return content(form, events(20))
 
 
-# The HDF5 library is left out: on damaged bytes it can crash, and take the test run with it.
 @settings(max_examples=300)
-@given(st.sampled_from([form for form in FORMATS if "hdf5" not in form]), st.data())
+@given(st.sampled_from(list(FORMATS)), st.data())
 def test_a_damaged_file_is_read_or_refused_and_never_an_internal_error(form, data):
     file = bytearray(whole(form))
     start = data.draw(st.integers(0, len(file) - 1))
@@ -109,7 +133,6 @@ def test_any_text_is_a_table_or_is_refused_by_a_cause_of_its_own(text):
     )
 )
 def test_any_formula_gives_a_value_for_each_event_or_is_refused(tokens):
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(ValidationError, InputError):
         selection = Selection(derived={"f": " ".join(tokens)})
-        with contextlib.suppress(InputError):
-            assert len(values(read_events(b"x,s\n1,a\n2,b\n", selection=selection))["f"]) == 2
+        assert len(values(read_events(b"x,s\n1,a\n2,b\n", selection=selection))["f"]) == 2

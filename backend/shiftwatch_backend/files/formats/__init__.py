@@ -17,6 +17,8 @@ class Format(NamedTuple):
     name: str
     reader: str
     """`module:function`, imported on first use since uproot and h5py are slow to load."""
+    can_crash: bool = False
+    """Whether damaged bytes are known to bring its library down."""
 
     def open(self, source: Source, table: str | None) -> Table:
         module, function = self.reader.split(":")
@@ -32,7 +34,7 @@ FORMATS = {
     rb"\xff\xff\xff\xff": Format("Arrow", "ipc:open_stream"),
     rb"\x93NUMPY": Format("npy", "npy:open_npy"),
     rb"PK\x03\x04|PK\x05\x06": Format("npz", "npy:open_npz"),
-    rb"(.{512})*\x89HDF\r\n": Format("HDF5", "hdf5:open_table"),
+    rb"(.{512})*\x89HDF\r\n": Format("HDF5", "hdf5:open_table", can_crash=True),
     rb"root\0": Format("ROOT", "root:open_table"),
 }
 _JSON = Format("JSON", "documents:open_table")

@@ -13,7 +13,7 @@ from shiftwatch_backend.files.source import Source
 from shiftwatch_backend.files.text.layout import COMMENT, ONE_COLUMN, SPACES, Layout, is_content
 from shiftwatch_stats.errors import InputError
 
-BLOCK_CHARACTERS = 2**22
+BLOCK_CHARACTERS = 2**20
 _LONGEST_LINE = 2**20
 _LINES_IN_A_CELL = 100
 _HEAD_CHARACTERS = 2**22
