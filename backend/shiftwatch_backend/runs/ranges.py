@@ -22,11 +22,13 @@ def union(ranges: Iterable[tuple[int, int]]) -> Ranges:
 
 
 def without(ranges: Ranges, removed: Ranges) -> Ranges:
+    if not ranges or not removed:
+        return ranges
     return _complement(union(_complement(ranges) + removed))
 
 
 def intersection(one: Ranges, other: Ranges) -> Ranges:
-    return without(one, _complement(other))
+    return one and without(one, _complement(other))
 
 
 def _complement(ranges: Ranges) -> Ranges:
