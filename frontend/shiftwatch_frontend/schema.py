@@ -43,6 +43,8 @@ def _fields(root: Json, spec: Json, value: object, prefix: str, name: str) -> It
     kind = _kind(form)
     if kind in ("values", "words") and isinstance(value, list):
         value = ", ".join(map(str, value))
+    elif isinstance(value, float) and value.is_integer():
+        value = int(value)
     elif kind == "json":
         value = formats.json(value) if value else None
     yield Field(

@@ -1,5 +1,6 @@
 """Where a batch differs from its reference."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -131,7 +132,7 @@ def _feature_axis(bins: Axis) -> Json:
 
 
 def _spans(bins: Axis, ranges: Sequence[Range]) -> Iterator[tuple[float, float]]:
-    """Where the ranges lie on this axis, each widened to a bin if it would be too thin to see."""
+    """The bins of this axis that each of the ranges touches."""
     edges = _edges(bins)
     for part in ranges:
         if part.feature != bins.feature:
@@ -143,9 +144,10 @@ def _spans(bins: Axis, ranges: Sequence[Range]) -> Iterator[tuple[float, float]]
         elif part.label is None:
             low = edges[0] if part.low is None else part.low
             high = edges[-1] if part.high is None else part.high
-            pad = max(0, edges[1] - edges[0] - (high - low)) / 2
             if high >= edges[0] and low <= edges[-1]:
-                yield low - pad, high + pad
+                first = min(max(bisect_right(edges, low) - 1, 0), len(edges) - 2)
+                last = min(max(bisect_left(edges, high), first + 1), len(edges) - 1)
+                yield edges[first], edges[last]
 
 
 def _ratio(values: Sequence[float], reference: Sequence[float]) -> list[float | None]:

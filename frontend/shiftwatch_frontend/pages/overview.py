@@ -1,6 +1,5 @@
 """The one screen that a shifter watches."""
 
-import math
 from collections import Counter, defaultdict
 
 from fastapi import APIRouter, Response
@@ -26,15 +25,13 @@ async def overview(
         for monitor in monitors
         if state in ("", monitor["state"]) and find.casefold() in monitor["name"].casefold()
     ]
-    crowded = len(shown) > _MOST_FULL_TILES
     return await page.render(
         "overview.html",
         monitors=monitors,
         tally=Counter(monitor["state"] for monitor in monitors),
         subsystems=_grouped(shown),
         wall=bool(wall),
-        crowded=crowded,
-        wall_type=_wall_type(len(shown), crowded),
+        crowded=len(shown) > _MOST_FULL_TILES,
         demo=await page.demo(),
     )
 
@@ -45,9 +42,3 @@ def _grouped(monitors: list[Json]) -> dict[str, list[Json]]:
     for monitor in sorted(monitors, key=lambda m: (_URGENCY[m["state"]], m["name"])):
         groups[monitor["subsystem"]].append(monitor)
     return dict(sorted(groups.items(), key=lambda g: (_URGENCY[g[1][0]["state"]], g[0])))
-
-
-def _wall_type(tiles: int, crowded: bool) -> float:
-    """The type size, in hundredths of the screen's width, at which the tiles fill a wall."""
-    tile_area = 70 if crowded else 170
-    return round(min(2.4, math.sqrt(97 * 40 / (max(tiles, 1) * tile_area))), 2)

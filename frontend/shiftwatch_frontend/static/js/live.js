@@ -5,6 +5,7 @@ import { setClock, showAges } from "./ages.js";
 import { morph } from "./morph.js";
 import { drawPlots } from "./plots.js";
 import { sound } from "./sound.js";
+import { fitWall } from "./wall.js";
 
 // Together these bound the time from a lost connection to the banner.
 const POLL_MS = 4000;
@@ -37,6 +38,7 @@ function showLost(cause) {
   });
   byId("lost").textContent = `${cause} What you see is from ${at} and may be wrong now.`;
   byId("lost").hidden = false;
+  fitWall();
 }
 
 export async function show(html, whole) {
@@ -50,6 +52,7 @@ export async function show(html, whole) {
   byId("lost").hidden = true;
   setClock(status.now);
   showAges();
+  fitWall();
   await drawPlots();
 }
 
