@@ -93,10 +93,10 @@ def test_gradients_are_those_of_autograd():
     layers = [(torch.randn(2, a, b), torch.randn(2, 1, b)) for a, b in ((3, 5), (5, 4), (4, 1))]
     copies = [tuple(tensor.clone().requires_grad_() for tensor in layer) for layer in layers]
     x, error = torch.randn(2, 7, 3), torch.randn(2, 7, 1)
-    classifier._backward(layers, classifier._forward(layers, x)[:-1], error)
+    gradients = classifier._backward(layers, classifier._forward(layers, x)[:-1], error)
     classifier._forward(copies, x)[-1].backward(error)
-    for ours, theirs in zip(sum(layers, ()), sum(copies, ()), strict=True):
-        torch.testing.assert_close(ours.grad, theirs.grad)
+    for ours, theirs in zip(gradients, sum(copies, ()), strict=True):
+        torch.testing.assert_close(ours, theirs.grad)
 
 
 def test_text_gaps_infinities_weights_and_bounded_sidebands_are_handled():

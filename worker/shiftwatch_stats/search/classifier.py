@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.optim.adam import adam
 
 from shiftwatch_stats.device import default_device
 from shiftwatch_stats.search.events import Events
@@ -18,6 +20,8 @@ GROUP_BATCH = 128
 LEARNING_RATE = 0.006
 MIN_STEPS, MAX_STEPS_PER_EPOCH = 100, 1000
 _SCORED_AT_ONCE = 4096
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
+_ADAM |= {"amsgrad": False, "maximize": False, "fused": True}
 
 Layers = list[tuple[Tensor, Tensor]]
 
@@ -78,7 +82,8 @@ class Classifiers:
         labels = torch.tensor([1.0, 0, 1, 0], device=self._device).repeat_interleave(GROUP_BATCH)
         shape = (len(rows), 4, GROUP_BATCH)
         parameters = [tensor for layer in self._layers for tensor in layer]
-        adam = torch.optim.Adam(parameters, fused=True)
+        means, squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
+        counts = [torch.zeros((), device=self._device) for _ in parameters]
         for step in range(self.steps):
             progress(step, self.steps)
             drawn = torch.randint(2**62, shape, generator=self._random, device=self._device) % count
@@ -86,11 +91,13 @@ class Classifiers:
             batch = x.index_select(0, drawn.flatten()).view(len(rows), 4 * GROUP_BATCH, -1)
             activations = _forward(self._layers, batch)
             error = (activations.pop().squeeze(-1).sigmoid() - labels) * (weights / GROUP_BATCH)
-            _backward(self._layers, activations, error[..., None])
+            gradients = _backward(self._layers, activations, error[..., None])
             done = (step + 1) / self.steps
             rate = min(10 * done, math.cos(done * math.pi / 2) ** 2)
-            adam.param_groups[0]["lr"] = LEARNING_RATE * rate
-            adam.step()
+            # The class Adam would import torch's compiler, which takes longer than a small search.
+            adam(
+                parameters, gradients, means, squares, [], counts, lr=LEARNING_RATE * rate, **_ADAM
+            )
 
     def score(self, decorrelation: int, fold: int, x: NDArray[np.float32]) -> NDArray[np.float64]:
         """s(x): the mean output of one ensemble, given by its two indices."""
@@ -113,9 +120,11 @@ def _forward(layers: Layers, x: Tensor) -> list[Tensor]:
     return activations
 
 
-def _backward(layers: Layers, inputs: list[Tensor], error: Tensor) -> None:
-    """Set the gradients, given the loss's derivative by the logits. Faster than autograd here."""
-    for (weight, bias), below in zip(layers[::-1], inputs[::-1], strict=True):
-        weight.grad, bias.grad = torch.bmm(below.mT, error), error.sum(1, keepdim=True)
+def _backward(layers: Layers, inputs: list[Tensor], error: Tensor) -> list[Tensor]:
+    """The gradients of all weights and biases, given the loss's derivative by the logits."""
+    gradients: list[Tensor] = []
+    for (weight, _), below in zip(layers[::-1], inputs[::-1], strict=True):
+        gradients[:0] = torch.bmm(below.mT, error), error.sum(1, keepdim=True)
         if below is not inputs[0]:
             error = torch.ops.aten.threshold_backward(torch.bmm(error, weight.mT), below, 0)
+    return gradients
