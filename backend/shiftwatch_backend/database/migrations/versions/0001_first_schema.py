@@ -577,6 +577,7 @@ def upgrade() -> None:
         sa.Column("first_toys", INTEGER, nullable=False),
         sa.Column("all_toys", INTEGER, nullable=False),
         sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
             ["revision_id"], ["revisions.id"], name=op.f("fk_nulls_revision_id"), ondelete="CASCADE"
         ),
