@@ -54,6 +54,9 @@ class Config(BaseSettings):
     stop_seconds: float = Field(
         default=5, ge=0, description="How long a clean stop waits before it hands a job back."
     )
+    window_wait_seconds: float = Field(
+        default=10, ge=0, description="How long alarms may wait for a window's first toys."
+    )
     model_cache_bytes: int = Field(
         default=2048 * MIB, ge=1, description="Prepared models that each lane keeps on its device."
     )

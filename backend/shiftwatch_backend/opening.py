@@ -36,7 +36,11 @@ def open_service(config: Config, ready: Callable[[Database], None] = migrate) ->
                 "SHIFTWATCH_BROKER_URL is set, and separate workers need Postgres. "
                 "Set SHIFTWATCH_DATABASE_URL too, or neither."
             )
-        ready(service.database)
+        try:
+            ready(service.database)
+        except BaseException:
+            service.close()
+            raise
     except OSError as error:
         raise CannotStart(
             f"The data folder {config.data_dir} cannot be used: {error.strerror}. "

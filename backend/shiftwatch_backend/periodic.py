@@ -23,6 +23,7 @@ from shiftwatch_backend.service import Service
 TASKS: dict[str, float] = {
     "shiftwatch_backend.jobs.sweeper:expire_claims": 1,
     "shiftwatch_backend.jobs.sweeper:newest_first": 1,
+    "shiftwatch_backend.jobs.sweeper:recheck_windows": 1,
     "shiftwatch_backend.jobs.sweeper:tidy": 600,
     "shiftwatch_backend.monitors.revisions:lift_expired_masks": 2,
     "shiftwatch_backend.alarms.periodic:tick": 1,

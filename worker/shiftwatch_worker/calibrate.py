@@ -9,7 +9,7 @@ from shiftwatch_worker.context import Context
 
 
 def prepare(task: PrepareTask, context: Context) -> tuple[str, Plan]:
-    """The model is stored, since every worker must use the very one that the toys were made with."""
+    """The model is stored, since all workers must use the one that the toys were made with."""
     variations = {name: events.read(context.config) for name, events in task.variations.items()}
     model = engine.prepare(task.reference.read(context.config), task.settings, variations)
     return context.storage.put(task.folder, model.to_bytes()), model.plan

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 
 from cachetools import LRUCache
-from shiftwatch_stats.engine import Calibration, Model
 
 from shiftwatch_backend.calibration.nulls import Calibrated
 from shiftwatch_backend.config import Config
 from shiftwatch_backend.storage import Storage
+from shiftwatch_stats.engine import Calibration, Model
 from shiftwatch_stats.errors import InputError
 
 

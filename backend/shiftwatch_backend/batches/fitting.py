@@ -24,6 +24,7 @@ from shiftwatch_backend.jobs import queue
 from shiftwatch_backend.jobs.kinds import Kind, OtherLane
 from shiftwatch_backend.jobs.tables import Job
 from shiftwatch_backend.monitors.tables import Monitor, Revision
+from shiftwatch_backend.service import service_of
 from shiftwatch_stats.errors import InputError
 from shiftwatch_stats.plan import Rung
 from shiftwatch_stats.results import Result
@@ -151,14 +152,16 @@ def _due_windows(session: Session, monitor: Monitor) -> tuple[Revision | None, l
 
 def _load_windows(session: Session, job: Job) -> WindowTask | None:
     revision, windows = _due_windows(session, session.get_one(Monitor, job.subject))
-    return revision and WindowTask(Calibrated.of(session, revision), windows)
+    return WindowTask(Calibrated.of(session, revision), windows) if revision else None
 
 
 def _commit_windows(session: Session, job: Job, outcome: Aggregated) -> None:
     monitor = session.get_one(Monitor, job.subject)
     if outcome.missing:
+        revision = session.get_one(Revision, outcome.revision_id)
+        patience = service_of(session).config.window_wait_seconds
         try:
-            event = demand(session, session.get_one(Revision, outcome.revision_id), outcome.missing)
+            event = demand(session, revision, outcome.missing, patience)
         except InputError as error:
             return _fail_windows(session, job, str(error), outcome.windows)
         request_windows(session, monitor, event)

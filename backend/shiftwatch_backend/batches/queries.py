@@ -1,8 +1,8 @@
 """Batches, joined to their results."""
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from shiftwatch_backend.batches.schemas import BatchDetail, BatchOut, Point, Receipt
@@ -14,7 +14,7 @@ from shiftwatch_stats.results import Result
 
 Out = TypeVar("Out", bound=BatchOut)
 
-JOINED: Select[Any] = (
+JOINED = (
     select(Batch, Verdict.result, Revision.number, Monitor.name, Monitor.advanced)
     .join(Monitor, Monitor.id == Batch.monitor_id)
     .outerjoin(Verdict, OWN_VERDICT)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from datetime import datetime
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Row, Select, select
@@ -17,6 +17,7 @@ from shiftwatch_backend.monitors.tables import Monitor
 
 _CANDIDATES_PER_POINT = 8
 _EDGE = 500
+_Slim = tuple[int, int, float | None, datetime, int | None]
 
 
 class Span(BaseModel):
@@ -26,7 +27,7 @@ class Span(BaseModel):
     last: Whole | None = Field(default=None, description="Only the monitor's newest batches.")
     points: int = Field(default=500, ge=2, le=5000, description="The most items to return.")
 
-    def holds(self, row: Row[Any]) -> bool:
+    def holds(self, row: Row[*_Slim]) -> bool:
         return (
             (self.since is None or row.time >= self.since)
             and (self.until is None or row.time <= self.until)
@@ -49,7 +50,7 @@ def trend(session: Session, monitor: Monitor, span: Span) -> Trend:
     return Trend(items=sorted(items, key=lambda item: item.position), step=step)
 
 
-def _candidates(session: Session, monitor: Monitor, span: Span, start: int) -> list[Row[Any]]:
+def _candidates(session: Session, monitor: Monitor, span: Span, start: int) -> list[Row[*_Slim]]:
     """All of a short span; of a long one, both its ends and the peaks in between."""
     slim = select(Batch.id, Batch.position, Batch.worst_z, Batch.time, Batch.run).where(
         Batch.monitor_id == monitor.id
@@ -74,12 +75,12 @@ def _candidates(session: Session, monitor: Monitor, span: Span, start: int) -> l
     return rows
 
 
-def _ends(session: Session, slim: Select[Any], span: Span) -> Sequence[Row[Any]]:
+def _ends(session: Session, slim: Select[*_Slim], span: Span) -> Sequence[Row[*_Slim]]:
     """The first and last batches of a run or a time span, each by one index."""
+    query, order = slim, Batch.time if span.run is None else Batch.position
     if span.run is not None:
-        query, order = slim.where(Batch.run == span.run), Batch.position.expression
+        query = query.where(Batch.run == span.run)
     else:
-        query, order = slim, Batch.time.expression
         query = query.where(Batch.time >= span.since) if span.since else query
         query = query.where(Batch.time <= span.until) if span.until else query
     rows = session.execute(query.order_by(order).limit(_EDGE)).all()

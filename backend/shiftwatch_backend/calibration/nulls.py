@@ -1,5 +1,6 @@
 """Which null distributions a revision has, and asking for more."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from shiftwatch_backend.calibration.tables import Null, Toys
+from shiftwatch_backend.database.base import utcnow
 from shiftwatch_backend.jobs import queue
 from shiftwatch_backend.jobs.tables import IDLE, NORMAL, URGENT, Job
 from shiftwatch_backend.monitors.tables import Revision
@@ -27,7 +29,7 @@ class Calibrated:
         if revision.model_file is None:
             raise InputError(f"Revision {revision.number} has no model: {revision.error}")
         held = select(Null.rung, Null.stages).where(Null.revision_id == revision.id)
-        return cls(revision.id, revision.model_file, {r: n for r, n in session.execute(held)})
+        return cls(revision.id, revision.model_file, dict(session.execute(held).all()))
 
 
 def nulls_of(session: Session, revision: Revision) -> Sequence[Null]:
@@ -39,8 +41,13 @@ def stage_toys(session: Session, revision_id: int, rung: Rung, stage: int) -> li
     return list(session.scalars(chunks.order_by(Toys.index)))
 
 
-def demand(session: Session, revision: Revision, rungs: list[Rung]) -> str | None:
-    """Simulate these rungs at once. Gives the event to wait for, or None if they are there."""
+def demand(
+    session: Session, revision: Revision, rungs: list[Rung], patience: float = math.inf
+) -> str | None:
+    """Simulate these rungs at once. Gives the event to wait for, or None if they are there.
+
+    Raises InputError if one has failed, or was first asked for over `patience` seconds ago.
+    """
     nulls = foresee(session, revision, rungs, URGENT)
     plan = plan_of(revision)
     for rung in rungs:
@@ -51,6 +58,8 @@ def demand(session: Session, revision: Revision, rungs: list[Rung]) -> str | Non
     missing = [null for null in nulls if not null.stages]
     if error := next((null.error for null in missing if null.error), None):
         raise InputError(f"The calibration failed: {error}")
+    if any((utcnow() - null.created_at).total_seconds() > patience for null in missing):
+        raise InputError("Its null distribution is still being simulated.")
     return first_stage_event(missing[0]) if missing else None
 
 
@@ -68,6 +77,7 @@ def foresee(
                 key=rung.key,
                 rung=rung,
                 stages=0,
+                created_at=utcnow(),
                 first_toys=toys[0],
                 all_toys=sum(toys),
             )
@@ -81,6 +91,9 @@ def continue_with(session: Session, revision: Revision, null: Null, priority: in
     """Queue what the next stage lacks. Only an active revision is refined past the first."""
     if null.stages and revision.status != "active":
         return
+    if null.rung.batches > 1:
+        # Every monitor's batches get their verdicts before any gets its windows.
+        priority = NORMAL + 1 + (priority != URGENT)
     for chunk in missing_chunks(session, revision, null):
         queue.enqueue(
             session,

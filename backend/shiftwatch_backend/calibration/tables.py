@@ -1,7 +1,9 @@
+from datetime import datetime
+
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from shiftwatch_backend.database.base import Base, Json
+from shiftwatch_backend.database.base import Base, Json, utcnow
 from shiftwatch_stats.plan import Rung
 
 
@@ -22,6 +24,7 @@ class Null(Base):
     """The toys of stage 0, which give verdicts."""
     all_toys: Mapped[int]
     error: Mapped[str | None]
+    created_at: Mapped[datetime] = mapped_column(default=utcnow)
 
 
 class Toys(Base):

@@ -5,7 +5,7 @@ from datetime import timedelta
 from sqlalchemy import delete, func, select, update
 
 from shiftwatch_backend.database.base import utcnow
-from shiftwatch_backend.jobs import claims
+from shiftwatch_backend.jobs import claims, queue
 from shiftwatch_backend.jobs.tables import NORMAL, URGENT, Job, Lease, Worker
 from shiftwatch_backend.service import Service
 
@@ -38,6 +38,16 @@ def newest_first(service: Service) -> None:
         for priority, wrong in ((URGENT, is_newest), (NORMAL, ~is_newest)):
             moved = fits.where(wrong, Job.priority != priority)
             session.execute(update(Job).where(Job.id.in_(moved)).values(priority=priority))
+
+
+def recheck_windows(service: Service) -> None:
+    """A cursor that waits for a window's toys must notice when it has waited long enough."""
+    waiting = select(Job.waits_for).where(Job.status == "waiting", Job.kind == "window")
+    with service.reading() as session:
+        events = session.scalars(waiting).all()
+    for event in filter(None, events):
+        with service.writing() as session:
+            queue.wake(session, event)
 
 
 def tidy(service: Service) -> None:

@@ -146,7 +146,7 @@ def _received_at(
     session: Session, monitor_ids: list[int], which: ColumnElement[bool]
 ) -> dict[int, datetime]:
     query = select(Monitor.id, Batch.received_at).join(Batch).where(Monitor.id.in_(monitor_ids))
-    return {monitor_id: at for monitor_id, at in session.execute(query.where(which))}
+    return dict(session.execute(query.where(which)).all())
 
 
 def _latest(batch: Batch, result: Result | None, revision: int | None) -> Latest:

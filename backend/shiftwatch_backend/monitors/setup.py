@@ -69,7 +69,7 @@ def create(service: Service, new: NewMonitor, by: str) -> None:
             session.flush()
         except IntegrityError:
             raise Conflict(
-                f"A monitor named {new.name!r} exists. Change it with PATCH, or choose another name."
+                f"A monitor named {new.name!r} exists. Change it with PATCH, or use another name."
             ) from None
         for condition, test in checked.items():
             revisions.activate(session, revisions.draft(session, monitor, condition, test, by))

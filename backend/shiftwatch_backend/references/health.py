@@ -39,7 +39,7 @@ def check_size(session: Session, revision: Revision, batch_events: int) -> None:
 
 def _load(session: Session, job: Job) -> HealthTask:
     check = HealthCheck.model_validate(job.payload)
-    selection = check.selection and check.selection.model_dump(mode="json")
+    selection = check.selection.model_dump(mode="json")
     reference = session.get_one(Reference, job.subject)
     return HealthTask(events.of_reference(reference, selection, check.settings), check)
 

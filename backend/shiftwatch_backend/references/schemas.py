@@ -19,6 +19,7 @@ class ReferenceOut(BaseModel):
     description: str
     n_events: int
     n_bytes: int
+    n_files: int
     columns: list[str]
     kinds: dict[str, Kind]
     features: list[str] = Field(description="What a monitor tests unless it names its features.")
@@ -45,7 +46,7 @@ class HealthCheck(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     settings: Settings = Settings()
-    selection: Selection | None = None
+    selection: Selection = Selection()
     batch_events: int | None = Field(default=None, ge=1, le=10**12, description="A usual batch.")
 
 

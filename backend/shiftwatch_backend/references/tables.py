@@ -41,5 +41,9 @@ class Reference(Base):
     created_by: Mapped[str]
 
     @property
+    def n_files(self) -> int:
+        return len(self.parts)
+
+    @property
     def columns(self) -> list[str]:
         return list(self.kinds)
