@@ -135,3 +135,11 @@ def test_only_a_firm_finding_away_from_the_known_ones_is_a_new_place():
     wider, weak = finding(low=0.9, high=1.0), finding("phi", local_z=4)
     apart, other = finding(low=-2, high=-1.9), finding("phi")
     assert elsewhere([wider, weak, apart, other], [finding()]) == [apart, other]
+
+
+def test_a_strong_faults_faint_side_effects_are_no_new_place():
+    side_effect, second_fault = (
+        finding(low=2, high=3, local_z=7),
+        finding(low=4, high=5, local_z=11),
+    )
+    assert elsewhere([side_effect, second_fault], [finding(local_z=40)]) == [second_fault]

@@ -99,7 +99,7 @@ def _raise(
         owner=monitor,
         kind=signal.kind,
         severity=severity,
-        findings=signal.findings[:1] + places.firm(signal.findings[1:]),
+        findings=signal.findings,
         z=signal.z,
         batches=int(signal.batch_id is not None),
         first_batch_id=signal.batch_id,

@@ -6,15 +6,22 @@ from shiftwatch_stats.results import Finding, Range
 
 # Among the 10^5 places that a scan tries, chance reaches this once in 10^4 batches.
 FIRM_Z = 6.0
-
-
-def firm(findings: list[Finding]) -> list[Finding]:
-    return [finding for finding in findings if finding.local_z >= FIRM_Z]
+# A strong fault has faint side effects all over its features, and they surface one by one.
+BESIDE_A_STRONG_FAULT_Z = 10.0
 
 
 def elsewhere(findings: list[Finding], known: list[Finding]) -> list[Finding]:
-    """The firm findings that touch none of the known ones."""
-    return [new for new in firm(findings) if not any(_same_place(new, old) for old in known)]
+    """The findings that touch none of the known ones, and are no mere side effect of them."""
+    return [
+        new
+        for new in findings
+        if new.local_z >= _bar(new, known) and not any(_same_place(new, old) for old in known)
+    ]
+
+
+def _bar(new: Finding, known: list[Finding]) -> float:
+    beside = [old.local_z for old in known if set(old.features) & set(new.features)]
+    return min(max(FIRM_Z, max(beside, default=0) / 2), BESIDE_A_STRONG_FAULT_Z)
 
 
 def _same_place(one: Finding, other: Finding) -> bool:
