@@ -51,6 +51,15 @@ class Postgres(Process):
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
 
+    def add_owner(self, user, password):
+        """A user who must give a password, and a database of the same name."""
+        rules = self.options["cwd"] / "data" / "pg_hba.conf"
+        rules.write_text(f"host all {user} all scram-sha-256\n{rules.read_text()}")
+        with self.connect() as connection:
+            connection.execute(f"CREATE USER {user} PASSWORD '{password}'")
+            connection.execute(f"CREATE DATABASE {user} OWNER {user}")
+            connection.execute("SELECT pg_reload_conf()")
+
     def _url(self, database):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
 

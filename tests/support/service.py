@@ -44,8 +44,12 @@ class Service:
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.data_dir = self.folder / "data"
-        self.token = secrets.token_hex(24)
-        config = {"data_dir": self.data_dir, "admin_token": self.token} | config
+        config = {
+            "data_dir": self.data_dir,
+            "admin_token": secrets.token_hex(24),
+            "window_wait_seconds": 600,  # A slow machine must not cost a batch its window.
+        } | config
+        self.token = config["admin_token"]
         self.env = os.environ | {
             f"SHIFTWATCH_{key.upper()}": str(value)
             for key, value in config.items()
@@ -94,7 +98,7 @@ class Service:
         """Run a `shiftwatch` command against this installation, as its administrator."""
         return subprocess.run(
             [SHIFTWATCH, *map(str, arguments)],
-            env=self.env | {"SHIFTWATCH_URL": self.url, "SHIFTWATCH_TOKEN": self.token},
+            env=self.env | {"SHIFTWATCH_URL": self.url, "SHIFTWATCH_TOKEN": self.token or ""},
             capture_output=True,
             text=True,
             **options,

@@ -10,6 +10,7 @@ import typer
 from pydantic import ValidationError
 
 from shiftwatch.commands.terminal import remark
+from shiftwatch_backend.database import migrate as schema
 from shiftwatch_backend.errors import Refusal
 from shiftwatch_backend.opening import config_from_environment, open_service
 from shiftwatch_backend.service import Service
@@ -59,8 +60,9 @@ def health() -> None:
 @contextmanager
 def opened(*, upgrade: bool = False) -> Iterator[Service]:
     """The installation that the environment names. Its refusals become plain messages."""
+    ready = schema.migrate if upgrade else schema.require_current
     try:
-        with closing(open_service(config_from_environment(), upgrade=upgrade)) as service:
+        with closing(open_service(config_from_environment(), ready)) as service:
             yield service
     except Refusal as error:
         raise InputError(str(error)) from None

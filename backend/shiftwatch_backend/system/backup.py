@@ -5,11 +5,12 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import Connection, func, literal, select, update
+from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
 from shiftwatch_backend.batches.tables import Batch, Verdict
@@ -38,9 +39,8 @@ class Contents:
         return cls(*(session.execute(count).scalar_one() for count in counts))
 
     def __str__(self) -> str:
-        return ", ".join(
-            f"{count:,} {name[:-1] if count == 1 else name}" for name, count in vars(self).items()
-        )
+        counts = vars(self).items()
+        return ", ".join(f"{n:,} {name[:-1] if n == 1 else name}" for name, n in counts)
 
 
 def back_up(service: Service, target: Path, *, events: bool = True) -> Contents:
@@ -72,7 +72,7 @@ def restore(service: Service, source: Path) -> Contents:
         _require_empty(session)
     with _work_folder(service.config.data_dir) as folder:
         keys = _unpack(source, folder)
-        with _embedded(folder) as backup, backup.reading() as rows, service.writing() as session:
+        with _unpacked(source, folder) as rows, service.writing() as session:
             _allow_pauses(session.connection())
             copy_rows(rows.connection(), session.connection())
             for key in keys:
@@ -101,7 +101,7 @@ def _add_models_and_references(
     keys.update(filter(None, snapshot.scalars(select(Revision.model_file))))
     for key in sorted(keys):
         try:
-            archive.write(service.storage.path(key), key)
+            archive.write(service.storage.path(key), key, zipfile.ZIP_DEFLATED, 1)
         except FileNotFoundError as error:
             raise Conflict(
                 f"{error.filename} is missing. Check SHIFTWATCH_DATA_DIR; or, if a monitor or "
@@ -150,11 +150,25 @@ def _unpack(source: Path, folder: Path) -> list[str]:
             archive.getinfo(DATABASE)
             archive.extractall(folder)
     except (zipfile.BadZipFile, KeyError, EOFError, zlib.error) as error:
-        raise InputError(
-            f"{source} is damaged, or is not a Shiftwatch backup ({error}). Nothing was restored."
-        ) from error
+        raise _damaged(source, error) from error
     files = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
     return [key for key in files if not key.startswith(DATABASE)]
+
+
+@contextmanager
+def _unpacked(source: Path, folder: Path) -> Iterator[Session]:
+    with ExitStack() as stack:
+        try:
+            backup = stack.enter_context(_embedded(folder))
+        except DatabaseError as error:
+            raise _damaged(source, error.orig) from error
+        yield stack.enter_context(backup.reading())
+
+
+def _damaged(source: Path, cause: object) -> InputError:
+    return InputError(
+        f"{source} is damaged, or is not a Shiftwatch backup ({cause}). Nothing was restored."
+    )
 
 
 @contextmanager

@@ -53,7 +53,7 @@ def configure(config: Config) -> None:
     handler.setFormatter(
         formatter(
             foreign_pre_chain=common,
-            processors=[formatter.remove_processors_meta, renderer, _redactor(config)],
+            processors=[formatter.remove_processors_meta, renderer, redactor(config)],
         )
     )
     level = logging.getLevelNamesMapping()[config.log_level.upper()]
@@ -69,7 +69,7 @@ def configure(config: Config) -> None:
     )
 
 
-def _redactor(config: Config) -> Callable[[Any, str, Any], str]:
+def redactor(config: Config) -> Callable[[Any, str, Any], str]:
     configured = (config.admin_token, config.oidc_client_secret, config.heartbeat_url)
     # Replacing a very short secret would garble ordinary words.
     secrets = [secret for secret in configured if secret and len(secret) >= 8]

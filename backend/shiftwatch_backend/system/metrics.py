@@ -94,14 +94,14 @@ def _monitors(session: Session) -> Iterator[Metric]:
 
 def _notifications(session: Session) -> Iterator[Metric]:
     by_severity = select(Alarm.severity, func.count()).where(OPEN).group_by(Alarm.severity)
-    alarms = {severity: count for severity, count in session.execute(by_severity)}
+    alarms = dict(session.execute(by_severity).all())
     yield _gauge(
         "alarms_open",
         "Alarms that are not closed.",
         (({"severity": s}, alarms.get(s, 0)) for s in get_args(Severity)),
     )
     by_status = select(Delivery.status, func.count()).group_by(Delivery.status)
-    deliveries = {state: count for state, count in session.execute(by_status)}
+    deliveries = dict(session.execute(by_status).all())
     yield _gauge(
         "deliveries",
         "Webhook messages in the delivery log.",

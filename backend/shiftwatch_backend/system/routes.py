@@ -3,6 +3,7 @@
 import os
 
 from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from sqlalchemy import select
 
@@ -51,3 +52,9 @@ def get_pulse(_: Viewer, service: Services) -> Pulse:
     """Whether batches are being judged. Cheap enough to poll."""
     with service.reading() as session:
         return pulse(session, service.config)
+
+
+@router.get("/api/openapi.json", include_in_schema=False)
+def describe_api(_: Viewer, request: Request) -> Response:
+    served_at = [{"url": request.scope["root_path"] or "/"}]
+    return JSONResponse(request.app.openapi() | {"servers": served_at})
