@@ -17,6 +17,8 @@ BATCH_EVENTS = 1000
 REFERENCE_EVENTS = 60_000
 BATCHES_PER_RUN = 60
 FIRST_RUN = 1001
+# Fewer than the defaults, so that a laptop soon has all four chambers calibrated.
+SETTINGS = {"centres": 150, "toys": 1000}
 
 INSTRUCTIONS = (
     "This chamber is simulated. On an alarm, read the finding, acknowledge the alarm, and mend "
@@ -57,6 +59,7 @@ def _add_monitor(
     client.create_monitor(
         chamber.name,
         reference,
+        settings=SETTINGS,
         subsystem=f"{chamber.subsystem} (simulated)",
         instructions=INSTRUCTIONS,
         policy={"batch_seconds": seconds},
