@@ -20,9 +20,10 @@ from shiftwatch_stats.errors import InputError
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
-_BACKOFF = tenacity.wait_exponential_jitter(initial=0.2, max=15, jitter=0.2)
+_BACKOFF = tenacity.wait_exponential_jitter(multiplier=0.2, max=15, jitter=0.2)
 _REPLY_SECONDS = 600
 _LONGEST_WAIT = 30
+_LARGEST_EMPTY_FILE = 2**18
 
 
 class Client:
@@ -83,11 +84,11 @@ class Client:
             taken_at = taken_at.astimezone().isoformat()
         labels = {"run": run, "sequence": sequence, "source": source, "taken_at": taken_at}
         labels |= {"exposure": exposure, "condition": condition, "table": table}
-        if key is None and None in (run, sequence) and _is_empty(events):
-            # Empty batches are all alike, so only a key tells a retry from the next one.
-            key = uuid.uuid4().hex
         deadline = time.monotonic() + wait
         with _as_file(events) as file:
+            if not key and None in (run, sequence) and taken_at is None and _is_empty(file, table):
+                # Empty batches are all alike, so only a key tells a retry from the next one.
+                key = uuid.uuid4().hex
             batch = self.request(
                 "POST",
                 f"{_monitor_path(monitor)}/batches",
@@ -185,10 +186,18 @@ def _monitor_path(name: str) -> str:
     return f"/api/monitors/{quote(name, safe='')}"
 
 
-def _is_empty(events: Any) -> bool:
-    if isinstance(events, dict):
-        return not any(map(len, events.values()))
-    return not isinstance(events, str | os.PathLike) and len(events) == 0
+def _is_empty(file: IO[bytes], table: str | None) -> bool:
+    if file.seek(0, os.SEEK_END) > _LARGEST_EMPTY_FILE:
+        return False
+
+    from shiftwatch_backend.files import read_events
+
+    file.seek(0)
+    try:
+        return read_events(file.read(), table=table).report.n_rows == 0
+    except InputError:
+        # The monitor may need only a part that can be read; the service decides.
+        return False
 
 
 def _as_file(events: Any) -> IO[bytes]:

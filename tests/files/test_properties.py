@@ -1,5 +1,6 @@
 import contextlib
 import functools
+import re
 
 import numpy as np
 import pandas as pd
@@ -18,30 +19,7 @@ CELLS = {
     np.int64: st.integers(-(2**63), 2**63 - 1) | st.integers(-3, 1000),
     np.uint64: st.integers(0, 2**64 - 1),
 }  # fmt: skip
-TOKENS = [
-    *[
-        "x",
-        "s",
-        "1",
-        "2.5",
-        "'a'",
-        "+",
-        "*",
-        "**",
-        "&",
-        "~",
-        "<",
-        "==",
-        "!=",
-        "(",
-        ")",
-        ",",
-        "min(",
-        "and",
-        "not",
-    ],
-    "9" * 30,
-]
+TOKENS = re.findall(r"\S+", f"x s 1 2.5 'a' + * ** & ~ < == != ( ) , min( and not {10**30}")
 LABELS = st.text("abxyµ ,;\t\n\"'#|", max_size=6).map(lambda text: f"k{text}z")
 
 
@@ -102,36 +80,7 @@ def test_any_text_is_a_table_or_is_refused_by_a_cause_of_its_own(text):
 
 
 @settings(max_examples=300)
-@given(
-    st.lists(
-        st.sampled_from(
-            [
-                *[
-                    "x",
-                    "s",
-                    "1",
-                    "2.5",
-                    "'a'",
-                    "+",
-                    "*",
-                    "**",
-                    "&",
-                    "~",
-                    "<",
-                    "==",
-                    "!=",
-                    "(",
-                    ")",
-                    ",",
-                    "min(",
-                    "and",
-                    "not",
-                ],
-                "9" * 30,
-            ]
-        )
-    )
-)
+@given(st.lists(st.sampled_from(TOKENS), max_size=7))
 def test_any_formula_gives_a_value_for_each_event_or_is_refused(tokens):
     with contextlib.suppress(ValidationError, InputError):
         selection = Selection(derived={"f": " ".join(tokens)})

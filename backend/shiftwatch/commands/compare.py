@@ -28,8 +28,10 @@ NOT_JUDGED = 3
 
 
 def compare(
-    reference: Annotated[Path, typer.Argument(metavar="REFERENCE", exists=True, dir_okay=False)],
-    data: Annotated[list[Path], typer.Argument(metavar="DATA...", exists=True, dir_okay=False)],
+    reference: Annotated[
+        Path, typer.Argument(help="Known-good events.", exists=True, dir_okay=False)
+    ],
+    data: Annotated[list[Path], typer.Argument(help="The batches.", exists=True, dir_okay=False)],
     features: options.FeaturesOption = None,
     split_by: Annotated[
         str | None,
@@ -49,7 +51,7 @@ def compare(
         typer.Option(metavar="X", help="Each batch's exposure, for the setting expected_events."),
     ] = None,
 ) -> None:
-    """Test whether the events of each DATA file look like those of REFERENCE.
+    """Test whether the events of each data file look like those of the reference.
 
     Exit status: 0 done, 2 bad input. With --fail-above: 1 if a batch or window is over it, and
     else 3 if a batch was not judged.

@@ -27,7 +27,7 @@ def list_monitors() -> None:
 
 
 @monitors.command()
-def export(names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...")] = None) -> None:
+def export(names: Annotated[list[str] | None, typer.Argument(help="Default: all.")] = None) -> None:
     """Print the named monitors, or all, as TOML."""
     with Client(patience=5) as client:
         replies = map(client.monitor, names) if names else client.items("/api/monitors")
@@ -36,10 +36,12 @@ def export(names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]..."
 
 @monitors.command()
 def apply(
-    file: Annotated[Path, typer.Argument(metavar="FILE", exists=True, dir_okay=False)],
+    file: Annotated[
+        Path, typer.Argument(help="As `export` prints it.", exists=True, dir_okay=False)
+    ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")] = False,
 ) -> None:
-    """Create or change monitors so that they match FILE. None is ever deleted."""
+    """Create or change monitors so that they match a file. None is ever deleted."""
     with naming(file):
         wanted = monitor_files.from_toml(file.read_bytes())
     refused = False

@@ -23,8 +23,8 @@ ConditionOption = Annotated[
 
 
 def upload(
-    monitor: Annotated[str, typer.Argument(metavar="MONITOR")],
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", exists=True, dir_okay=False)],
+    monitor: Annotated[str, typer.Argument(help="The monitor's name.")],
+    files: Annotated[list[Path], typer.Argument(help="The batches.", exists=True, dir_okay=False)],
     run: RunOption = None,
     sequence: Annotated[
         int | None, typer.Option(metavar="N", help="The first file's; further files count up.")
@@ -44,7 +44,7 @@ def upload(
     ] = 30,
     as_json: Annotated[bool, typer.Option("--json", help="Print each batch as JSON.")] = False,
 ) -> None:
-    """Send each FILE to MONITOR as one batch. Sending a file again is safe.
+    """Send each file to a monitor as one batch. Sending a file again is safe.
 
     SHIFTWATCH_URL and SHIFTWATCH_TOKEN name the service. Exit status: 0 all sent, 2 a file was
     refused, 4 the service is unavailable.

@@ -20,8 +20,10 @@ from shiftwatch.watching.watcher import Watcher
 
 
 def watch(
-    monitor: Annotated[str, typer.Argument(metavar="MONITOR")],
-    folder: Annotated[Path, typer.Argument(metavar="FOLDER", exists=True, file_okay=False)],
+    monitor: Annotated[str, typer.Argument(help="The monitor's name.")],
+    folder: Annotated[
+        Path, typer.Argument(help="Where files appear.", exists=True, file_okay=False)
+    ],
     pattern: Annotated[
         str,
         typer.Option(
@@ -44,7 +46,7 @@ def watch(
     condition: ConditionOption = None,
     table: TableOption = None,
 ) -> None:
-    """Send each finished file of FOLDER to MONITOR, exactly once.
+    """Send each finished file of a folder to a monitor, exactly once.
 
     It rides out an outage, a refused file and its own restart. SHIFTWATCH_URL and
     SHIFTWATCH_TOKEN name the service.

@@ -43,7 +43,7 @@ def read_events(
             file.unpack()
         format = formats.recognise(file)
         job = functools.partial(read, file.content, file.budget, format, request)
-        # A thread shares the interpreter with others, such as those that answer a server's requests.
+        # A thread shares the interpreter with others, such as those that answer requests.
         shared = threading.current_thread() is not threading.main_thread()
         if format.can_crash or (shared and file.size > isolation.LARGE_BYTES):
             return isolation.run(job, file.size)

@@ -72,7 +72,7 @@ def opened(content: bytes | Path, limits: Limits) -> Iterator[Source]:
         try:
             with content.open("rb") as file:
                 # A pipe, as in `<(zcat ...)`, can be read only once.
-                content = content if content.is_file() else file.read(limits.bytes + 1)
+                content = content.resolve() if content.is_file() else file.read(limits.bytes + 1)
         except OSError as error:
             raise InputError(f"The file cannot be opened: {error.strerror}.") from None
     with ExitStack() as stack:

@@ -122,7 +122,7 @@ def _text(array: Any) -> Column:
     words = [*array.dictionary.cast(pa.large_string()).to_pylist(), None]
     codes = _numpy(array.indices.cast(pa.int32()).fill_null(len(words) - 1))
     used = np.flatnonzero(np.bincount(codes))
-    labels = sorted({words[code] for code in used} - {None})
+    labels = sorted({word for code in used if (word := words[code]) is not None})
     index = {label: code for code, label in enumerate(labels)}
     recoded = np.array([index.get(word, -1) for word in words], np.int32)
     return Column(recoded[codes], labels=tuple(labels))
