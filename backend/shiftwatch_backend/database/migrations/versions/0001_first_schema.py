@@ -527,7 +527,10 @@ def upgrade() -> None:
             ["monitor_id"], ["monitors.id"], name=op.f("fk_batches_monitor_id"), ondelete="CASCADE"
         ),
         sa.ForeignKeyConstraint(
-            ["revision_id"], ["revisions.id"], name=op.f("fk_batches_revision_id")
+            ["revision_id"],
+            ["revisions.id"],
+            name=op.f("fk_batches_revision_id"),
+            ondelete="CASCADE",
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_batches")),
         sa.UniqueConstraint("monitor_id", "identity", name=op.f("uq_batches_monitor_id_identity")),
@@ -607,7 +610,10 @@ def upgrade() -> None:
             ["batch_id"], ["batches.id"], name=op.f("fk_results_batch_id"), ondelete="CASCADE"
         ),
         sa.ForeignKeyConstraint(
-            ["revision_id"], ["revisions.id"], name=op.f("fk_results_revision_id")
+            ["revision_id"],
+            ["revisions.id"],
+            name=op.f("fk_results_revision_id"),
+            ondelete="CASCADE",
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_results")),
         sa.UniqueConstraint(
