@@ -12,6 +12,7 @@ _SNAP = 0.02
 _BATCH_STAGES = (1000, 4000, 10_000)
 _WINDOW_STAGES = (400, 4000)
 _MIN_TOYS = 200
+_MOST_WINDOW_EVENTS = 512_000
 # The events that all toys of a rung's first stage may hold, and those of one chunk.
 _FIRST_STAGE_EVENTS = 10_000_000
 _CHUNK_EVENTS = 2_500_000
@@ -61,13 +62,18 @@ class Plan(BaseModel):
     """The most events that toys can stand for; a larger batch is judged by permutation."""
     window: int
     expected_events: float | None
+    rate_tolerance: float = 0
     toys: int | None
     notes: list[str]
 
     def first_rungs(self) -> list[Rung]:
         """The rungs worth simulating before any batch has come."""
         size = min(self.expected_events or USUAL_SIZE, self.max_events)
-        return list(self.rungs_around(size, 1, rate=self.expected_events is not None))
+        return list(
+            self.rungs_around(
+                size, 1, rate=self.expected_events == size and not self.rate_tolerance
+            )
+        )
 
     def stages(self, rung: Rung) -> list[list[Chunk]]:
         """The chunks that each stage adds. Stage 0 gives verdicts; later ones refine them."""
@@ -90,14 +96,23 @@ class Plan(BaseModel):
 
     def longest_window(self, size: float) -> int:
         """How many batches of this size the reference is large enough to aggregate."""
-        return max(1, min(self.window, int(self.max_events // max(size, 1))))
+        return max(
+            k for k in self._lengths if k == 1 or k * size <= self.window_events * (1 + _SNAP)
+        )
+
+    @property
+    def window_events(self) -> int:
+        return min(self.max_events, _MOST_WINDOW_EVENTS)
+
+    @property
+    def _lengths(self) -> list[int]:
+        return sorted({2**k for k in range(self.window.bit_length())} | {self.window})
 
     def rungs_around(self, size: float, batches: float, *, rate: bool) -> dict[Rung, float]:
         """The rungs to interpolate between, in log size and log batches, with their weights."""
         rungs: dict[Rung, float] = {}
-        lengths = sorted({2**k for k in range(self.window.bit_length())} | {self.window})
-        for length, outer in _between(batches, lengths):
-            top = self.max_events // length
+        for length, outer in _between(batches, self._lengths):
+            top = max(1, (self.max_events if length == 1 else self.window_events) // length)
             sizes = {round(USUAL_SIZE * 2.0**k) for k in range(-7, 20)}
             ladder = [*sorted(s for s in sizes if s < top * 0.8), top]
             for rung_size, inner in _between(size, ladder):

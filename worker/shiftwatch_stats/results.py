@@ -9,7 +9,7 @@ class Member(BaseModel):
     """One test of the family, with its own p-value before the members are combined."""
 
     name: str
-    kind: Literal["kernel", "scan", "rate", "nuisance"]
+    kind: Literal["kernel", "scan", "rate"]
     t: float
     p_value: float
     z: float
@@ -47,6 +47,14 @@ class Window(BaseModel):
     members: list[Member] = []
     findings: list[Finding] = []
     note: str | None = Field(default=None, description="Says so if the window was shortened.")
+
+
+class Aggregation(Window):
+    """The first `tested` of some batches against what all of them teach, and their sum of t."""
+
+    tested: int
+    sum_p_value: float
+    sum_z: float
 
 
 class Rate(BaseModel):

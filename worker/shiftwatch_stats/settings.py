@@ -1,6 +1,6 @@
 """The test settings: one model for the command, the API and Python."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, FiniteFloat, model_validator
@@ -128,3 +128,6 @@ class Settings(BaseModel):
         """These settings without the masks that have expired."""
         masks = [mask for mask in self.masks if mask.expires is None or mask.expires > now]
         return self.model_copy(update={"masks": masks})
+
+    def now(self) -> "Settings":
+        return self.at(datetime.now(UTC))

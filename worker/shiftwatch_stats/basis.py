@@ -1,0 +1,183 @@
+"""One kernel width, prepared once for a reference.
+
+The features φ(x) = k(x, C) P make the penalty αᵀ K_MM α the plain |θ|², and the reference's
+second moment the diagonal Λ. A fit then needs no more of the reference than Λ and its mean μ.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.linalg import lapack
+from torch import Tensor
+
+from shiftwatch_stats.events import Array
+
+WIDTH_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+
+# 2^-50 is as good as 0, and keeps products clear of the slow denormal numbers.
+_LOWEST_EXPONENT = -50.0
+# P multiplies the kernel's rounding errors. Above this norm of a column, k needs float64.
+_LARGEST_FLOAT32_GAIN = 2000
+# Below this penalty the fit resolves directions that float32 rounding would drown.
+_SMALLEST_FLOAT32_PENALTY = 1e-7
+# A centre whose kernel the others give to within this squared norm adds nothing.
+_SPANNED = 1e-9
+# The directions that are dropped would add at most this to the mean of t, or this share of it.
+_DROPPED_T, _DROPPED_SHARE = 0.02, 0.001
+
+
+def slices(length: int, width: int, device: torch.device) -> Iterator[slice]:
+    """Slices of rows, `width` numbers each, that stay in a CPU's cache or fill a GPU."""
+    step = max(8, (2**19 if device.type == "cpu" else 2**26) // max(width, 1))
+    return (slice(start, start + step) for start in range(0, length, step))
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """k(x, c) = exp(−|x − c|² / 2σ²) for a set of centres."""
+
+    width: float
+    centres: Tensor
+    double: bool
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.float64 if self.double else torch.float32
+
+    @cached_property
+    def _lifted_centres(self) -> Tensor:
+        norms = self.centres.square().sum(1, keepdim=True)
+        lifted = torch.cat([self.centres, -torch.ones_like(norms) / 2, -norms / 2], 1)
+        return (lifted / (self.width**2 * math.log(2))).T.contiguous()
+
+    def __call__(self, points: Tensor) -> Tensor:
+        """The matrix (points, centres). The exponent is a difference, so it takes float64."""
+        norms = points.square().sum(1, keepdim=True)
+        lifted = torch.cat([points, norms, torch.ones_like(norms)], 1)
+        values = points.new_empty((len(points), len(self.centres)), dtype=self.dtype)
+        for rows in slices(*values.shape, points.device):
+            if self.double:
+                torch.mm(lifted[rows], self._lifted_centres, out=values[rows])
+            else:
+                values[rows] = lifted[rows] @ self._lifted_centres
+            values[rows].clamp_(_LOWEST_EXPONENT, 0).exp2_()
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Directions are ordered by Λ, largest first, so that small toys can use the first few."""
+
+    kernel: Kernel
+    projection: Tensor
+    mean: Tensor
+    second_moment: Tensor
+
+    @property
+    def name(self) -> str:
+        return f"kernel {self.kernel.width:.4g}"
+
+    def features(self, points: Tensor, rank: int | None = None) -> Tensor:
+        projection = self.projection[:, :rank]
+        features = self.second_moment.new_empty((len(points), projection.shape[1]))
+        for rows in slices(len(points), len(projection) // 4, points.device):
+            features[rows] = self.kernel(points[rows]) @ projection
+        return features
+
+    def evaluate(self, points: Tensor, theta: Tensor) -> Tensor:
+        """f = φ·θ at the points."""
+        alpha = self.projection @ theta.to(self.projection)
+        rows = slices(len(points), len(alpha), points.device)
+        return torch.cat([self.kernel(points[part]) @ alpha for part in rows])
+
+    def sums(self, points: Tensor, weights: Tensor) -> Tensor:
+        """Σ w φ over the points in float64, for each row of `weights`."""
+        sums = weights.new_zeros((len(weights), len(self.projection)))
+        for rows in slices(len(points), len(self.projection), points.device):
+            sums += weights[:, rows] @ self.kernel(points[rows]).double()
+        return sums @ self.projection.double()
+
+    @cached_property
+    def spectrum(self) -> Array:
+        return self.second_moment.double().cpu().numpy()
+
+    def response(self, expected: float, ridge: float) -> Array:
+        """The t that a squared excess (Σ_D φ − Nμ)² of 1 gives, in each direction."""
+        variance = expected * self.spectrum
+        return np.asarray(4 * (variance + ridge) / (2 * variance + ridge) ** 2)
+
+    def rank(self, expected: float, ridge: float) -> int:
+        """How many directions matter to toys of this size.
+
+        A real batch gets them all: its events can lie where the reference has none.
+        """
+        dropped = np.cumsum((self.response(expected, ridge) * expected * self.spectrum)[::-1])
+        needed = int(np.count_nonzero(dropped > max(_DROPPED_T, _DROPPED_SHARE * dropped[-1])))
+        return min(len(dropped), 8 * (needed // 8 + 1))
+
+
+def default_widths(points: Tensor) -> list[float]:
+    """Quantiles of the distance between two different points, to three digits."""
+    distances = torch.pdist(points[:1000]).cpu().numpy()
+    if not distances.any():
+        return [1.0]
+    quantiles = np.quantile(distances[distances > 0], WIDTH_QUANTILES)
+    return list(dict.fromkeys(float(f"{quantile:.3g}") for quantile in quantiles))
+
+
+def prepare_basis(
+    width: float, centres: Tensor, points: Tensor, shares: Tensor, penalty: float
+) -> tuple[Basis, Tensor]:
+    """The basis for a reference with weights `shares`, and the centres' density at each point."""
+    kept, lower = _independent_centres(Kernel(width, centres, double=True))
+    precise = penalty < _SMALLEST_FLOAT32_PENALTY
+    gain = 2 / float(lower.diagonal().min())
+    kernel = Kernel(width, centres[kept], double=precise or gain > _LARGEST_FLOAT32_GAIN)
+    mean, second, density = _kernel_moments(kernel, points, shares)
+    second = torch.linalg.solve_triangular(lower, second, upper=False)
+    second = torch.linalg.solve_triangular(lower, second.T, upper=False)
+    spectrum, directions = torch.linalg.eigh(second)
+    projection = torch.linalg.solve_triangular(lower.T, directions.flip(1), upper=True)
+    projection = projection.to(kernel.dtype).contiguous()
+    basis = Basis(
+        kernel,
+        projection,
+        mean @ projection.double(),
+        spectrum.flip(0).clamp(min=0).to(torch.float64 if precise else torch.float32),
+    )
+    return basis, density
+
+
+def _independent_centres(kernel: Kernel) -> tuple[Tensor, Tensor]:
+    """The centres that span all the others, by pivoted Cholesky, and the factor of their K_MM."""
+    matrix = kernel(kernel.centres).cpu().numpy()
+    factor, order, rank, _ = lapack.dpstrf(matrix.T, tol=_SPANNED, lower=True, overwrite_a=True)
+    device = kernel.centres.device
+    lower = torch.from_numpy(np.tril(factor[:rank, :rank])).to(device)
+    return torch.from_numpy(order[:rank] - 1).to(device), lower
+
+
+def _kernel_moments(
+    kernel: Kernel, points: Tensor, shares: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    size = len(kernel.centres)
+    mean, second = shares.new_zeros(size), shares.new_zeros((size, size))
+    density = torch.empty_like(shares)
+    # Strips of the lower triangle take little more than half the work of the whole square.
+    strip = max(128, size // 8)
+    for rows in slices(len(points), min(size, 512), points.device):
+        values = kernel(points[rows])
+        density[rows] = values.sum(1)
+        root = shares[rows].sqrt()
+        weighted = values.double().mul_(root[:, None])
+        mean += root @ weighted
+        for start in range(0, size, strip):
+            stop = start + strip
+            second[start:stop, :stop].addmm_(weighted[:, start:stop].T, weighted[:, :stop])
+    return mean, second.tril() + second.tril(-1).T, density

@@ -1,0 +1,158 @@
+"""A deal's toys as a design for the fit, each toy left out of the reference that it faces.
+
+Shapes: K blocks of b rows, T rounds, W windows of k toys, J = W·k toys, r directions.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from shiftwatch_stats.basis import slices
+from shiftwatch_stats.deal import Deal
+from shiftwatch_stats.events import Array
+
+
+class Toys:
+    """The bookkeeping of a deal. `shares` are the reference rows' weights, summing to 1."""
+
+    def __init__(self, deal: Deal, shares: Array, expected: float | None, like: Tensor) -> None:
+        rounds, _, self.per_window, hand = deal.hands.shape
+        self.deal, self.device = deal, like.device
+        blocks = deal.hands.reshape(-1, hand)
+        slots = (deal.hands * rounds + np.arange(rounds)[:, None, None, None]).reshape(-1, hand)
+        holder = np.zeros(len(deal.rows) * rounds, np.int64)
+        holder[slots] = np.arange(len(slots))[:, None]
+        self.blocks, self._slots, self.holder = (
+            torch.from_numpy(indices).to(self.device)
+            for indices in (blocks, slots, holder.reshape(-1, rounds))
+        )
+        self.present = torch.from_numpy(deal.rows >= 0).to(like)
+        self.shares = torch.from_numpy(shares[deal.rows] * (deal.rows >= 0)).to(like)
+        self.even = bool(np.ptp(shares[deal.rows]) == 0)
+        self.sizes = self.of_blocks(self.present.sum(1, keepdim=True)).double()
+        self.expected = self.sizes if expected is None else torch.full_like(self.sizes, expected)
+        own = self.of_blocks(self.shares.double().sum(1, keepdim=True))
+        self.remaining = 1 - self.in_window(own)
+        # The weight that turns the shares left in the reference into expected counts.
+        self.norm = self.expected / self.remaining
+        self.own_norm = (self.expected / (1 - own)).to(like)
+
+    def of_blocks(self, values: Tensor) -> Tensor:
+        """Each toy's sum of its blocks' values: (K, c) to (J, c)."""
+        return embedding_bag(self.blocks, values, mode="sum")
+
+    def of_slots(self, values: Tensor) -> Tensor:
+        """The same for values that differ by round: (K, T, c) to (J, c)."""
+        return embedding_bag(self._slots, values.flatten(0, 1), mode="sum")
+
+    def by_window(self, values: Tensor) -> Tensor:
+        """(J, c) as (W, k, c)."""
+        return values.unflatten(0, (-1, self.per_window))
+
+    def in_window(self, values: Tensor) -> Tensor:
+        """For each toy, the sum over its window."""
+        return self.by_window(values).sum(1).repeat_interleave(self.per_window, 0)
+
+    def absent(self, rows: Array) -> Tensor:
+        """Which of these sorted reference rows each toy's window leaves in place: (J, rows)."""
+        place = np.minimum(np.searchsorted(rows, self.deal.rows), len(rows) - 1)
+        dealt = rows[place] == self.deal.rows
+        block_of = np.full(len(rows), len(self.deal.rows))
+        block_of[place[dealt]] = np.nonzero(dealt)[0]
+        held = self.by_window(self.blocks).flatten(1)
+        free = self.present.new_ones((len(held), len(self.deal.rows) + 1)).scatter_(1, held, 0)
+        free = free.repeat_interleave(self.per_window, 0)
+        return free.index_select(1, torch.from_numpy(block_of).to(self.device))
+
+
+class DealtDesign:
+    """The `Design` of a deal. `features` gives φ for rows of the reference."""
+
+    def __init__(
+        self, toys: Toys, features: Callable[[Array], Tensor], second_moment: Tensor, *, rows: bool
+    ) -> None:
+        """`rows` says that f will be needed at single events, so that Φ must be kept."""
+        self._toys, self._source, self._spectrum = toys, features, second_moment
+        self._crossed: tuple[Tensor, Tensor] | None = None
+        count, length = toys.deal.rows.shape
+        rank = len(second_moment)
+        # A long block is cheaper as its Gram matrix, and its features need not stay in memory.
+        compact = toys.even and rank < 1.5 * length
+        parts = (
+            [slice(None)] if rows or not compact else slices(count, length * rank // 8, toys.device)
+        )
+        grams, sums, left = [], [], []
+        for blocks in parts:
+            phi = self._features if blocks == slice(None) else self._features_of(blocks)
+            sums.append(phi.sum(1).double())
+            left.append(
+                sums[-1] * toys.shares.max()
+                if toys.even
+                else (toys.shares[blocks, None] @ phi)[:, 0].double()
+            )
+            if compact:
+                grams.append(phi.mT @ phi)
+        self._grams = torch.cat(grams) if compact else None
+        self.sums = toys.of_blocks(torch.cat(sums))
+        self.left_out = toys.in_window(toys.of_blocks(torch.cat(left)))
+
+    def _features_of(self, blocks: slice) -> Tensor:
+        rows = self._toys.deal.rows[blocks]
+        phi = self._source(np.maximum(rows, 0).ravel()).unflatten(0, rows.shape)
+        return phi if rows.min() >= 0 else phi.mul_(self._toys.present[blocks, :, None])
+
+    @cached_property
+    def _features(self) -> Tensor:
+        return self._features_of(slice(None))
+
+    def _to_slots(self, values: Tensor) -> Tensor:
+        holder = self._toys.holder
+        return values.index_select(0, holder.flatten()).unflatten(0, holder.shape)
+
+    def evaluate(self, theta: Tensor) -> Tensor:
+        return self._to_slots(theta) @ self._features.mT
+
+    def collect(self, values: Tensor) -> Tensor:
+        return self._toys.of_slots(values @ self._features)
+
+    @cached_property
+    def _row_weights(self) -> Tensor:
+        """A row counts once in the toy, less the weight that it no longer has in the reference."""
+        return 1 - self._to_slots(self._toys.own_norm) * self._toys.shares[:, None]
+
+    def second_moment(self, vectors: Tensor) -> Tensor:
+        toys = self._toys
+        if self._grams is None:
+            own = self.collect(self.evaluate(vectors).mul_(self._row_weights))
+        else:
+            own = self._gram_product(vectors).mul_(1 - toys.own_norm * toys.shares.max())
+        return own.addcmul_(vectors, toys.own_norm * self._spectrum)
+
+    def _gram_product(self, vectors: Tensor) -> Tensor:
+        assert self._grams is not None
+        return self._toys.of_slots(self._to_slots(vectors) @ self._grams)
+
+    def reference_square(self, theta: Tensor) -> Tensor:
+        toys = self._toys
+        if toys.per_window == 1 and self._grams is not None:
+            left_out = (self._gram_product(theta) * theta).sum(1) * toys.shares.max()
+        else:
+            squares = (self.across(theta).square() * toys.shares[:, None, None]).sum(3)
+            left_out = toys.by_window(toys.of_slots(squares)).sum(1).flatten()
+        return toys.norm[:, 0] * (theta.square() @ self._spectrum - left_out)
+
+    def to_windows(self, values: Tensor) -> Tensor:
+        """For each block and round, the values of all toys in its window: (K, T, k, c)."""
+        return self._toys.by_window(values)[self._toys.holder // self._toys.per_window]
+
+    def across(self, theta: Tensor) -> Tensor:
+        """Every fit of a window at all of the window's events: (K, T, k, b)."""
+        if self._crossed is None or self._crossed[0] is not theta:
+            thetas = self.to_windows(theta)
+            f = (thetas.flatten(1, 2) @ self._features.mT).unflatten(1, thetas.shape[1:3])
+            self._crossed = theta, f
+        return self._crossed[1]

@@ -1,0 +1,153 @@
+"""The NPLM fit and its statistic, for many batches at once.
+
+    loss = Σ_D log(1 + e^−f) + Σ_R w log(1 + e^f) + ½ λ (N_R + n) |θ|²,   f = φ·θ
+    t    = 2 [ Σ_D f − Σ_R w (e^f − 1) ]
+
+Shapes: J batches, r directions, P probe rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from shiftwatch_stats.basis import slices
+
+# The squared, preconditioned residual at which a solve stops, relative to its start.
+_TOLERANCE = 1e-5
+_MOST_ITERATIONS = 300
+_MOST_NEWTON_STEPS = 30
+_LARGEST_F = 30.0
+
+
+class Design(Protocol):
+    """The features Φ_D of J batches' events."""
+
+    @property
+    def sums(self) -> Tensor:
+        """Σ_D φ, as (J, r)."""
+
+    def evaluate(self, theta: Tensor) -> Tensor:
+        """f at the events, in the design's own layout."""
+
+    def collect(self, values: Tensor) -> Tensor:
+        """Σ_D value · φ, the transpose of `evaluate`."""
+
+    def second_moment(self, vectors: Tensor) -> Tensor:
+        """(Φ_DᵀΦ_D + Σ_R w φφᵀ) v."""
+
+    def reference_square(self, theta: Tensor) -> Tensor:
+        """Σ_R w f², as (J,)."""
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """The reference as each batch sees it, with weights that sum to its expected count N."""
+
+    sums: Tensor
+    """Nμ, as (J, r)."""
+    second_moment: Tensor
+    """Roughly NΛ, as (J, r): only the preconditioner uses it."""
+    probe: Tensor
+    probe_weights: Tensor
+    """(J, P)."""
+    ridge: float
+
+
+@dataclass(frozen=True)
+class Solution:
+    theta: Tensor
+    data_term: Tensor
+    """Σ_D f."""
+    reference_term: Tensor
+    """Σ_R w (e^f − 1)."""
+
+    @property
+    def t(self) -> Tensor:
+        return 2 * (self.data_term - self.reference_term)
+
+
+def fit(design: Design, expectation: Expectation, newton_steps: int) -> Solution:
+    """Take Newton steps from f = 0; the first is one linear solve. 0 steps means to convergence."""
+    excess = (design.sums - expectation.sums).to(expectation.probe.dtype)
+    diagonal = 2 * expectation.second_moment + expectation.ridge
+    theta = conjugate_gradients(
+        lambda v: design.second_moment(v).add_(v, alpha=expectation.ridge), 2 * excess, diagonal
+    )
+    reference_term = _reference_term(design, expectation, theta)
+    if newton_steps != 1:
+        first = theta
+        theta = _further_steps(design, expectation, first, diagonal, newton_steps)
+        before, after = ((v @ expectation.probe.T).clamp_(max=_LARGEST_F) for v in (first, theta))
+        reference_term += (expectation.probe_weights * (after.exp() - before.exp())).sum(1)
+    return Solution(theta, (theta.double() * design.sums).sum(1), reference_term)
+
+
+def _reference_term(design: Design, expectation: Expectation, theta: Tensor) -> Tensor:
+    """Exact to second order from the moments; only e^f − 1 − f − f²/2 takes the probe's rows."""
+    term = (theta.double() * expectation.sums).sum(1) + design.reference_square(theta) / 2
+    for rows in slices(len(theta), len(expectation.probe) // 2, theta.device):
+        f = (theta[rows] @ expectation.probe.T).clamp_(max=_LARGEST_F)
+        remainder = f.exp().sub_(1).sub_(f).addcmul_(f, f, value=-0.5)
+        term[rows] += remainder.mul_(expectation.probe_weights[rows]).sum(1)
+    return term
+
+
+def _further_steps(
+    design: Design, expectation: Expectation, first: Tensor, diagonal: Tensor, steps: int
+) -> Tensor:
+    """Newton's method from the first step on.
+
+    At the first step the gradient's linear part vanishes, for the whole reference. What is left
+    of the gradient is its departure from that line, which the probe's rows measure well.
+    """
+    probe, weights, ridge = expectation.probe, expectation.probe_weights, expectation.ridge / 4
+    data_line, probe_line = 0.5 + design.evaluate(first) / 4, 0.5 + first @ probe.T / 4
+    theta = first
+    for _ in range((steps or _MOST_NEWTON_STEPS) - 1):
+        data, reference = design.evaluate(theta).sigmoid(), (theta @ probe.T).sigmoid()
+        gradient = design.collect(data - data_line) + ridge * (theta - first)
+        gradient += (weights * (reference - probe_line)) @ probe
+        slopes = data * (1 - data), weights * reference * (1 - reference)
+
+        def hessian(v: Tensor, slopes: tuple[Tensor, Tensor] = slopes) -> Tensor:
+            at_probe = (slopes[1] * (v @ probe.T)) @ probe
+            return design.collect(slopes[0] * design.evaluate(v)) + at_probe + ridge * v
+
+        step = conjugate_gradients(hessian, gradient, diagonal / 4, tolerance=1e-3)
+        # A full step can overshoot where the logistic is flat.
+        theta = theta - step / ((step @ probe.T).abs().amax(1, keepdim=True) / 4).clamp(min=1)
+        if (step * gradient).sum(1).max() < 1e-4:
+            break
+    return theta
+
+
+def conjugate_gradients(
+    matrix: Callable[[Tensor], Tensor],
+    target: Tensor,
+    diagonal: Tensor,
+    tolerance: float = _TOLERANCE,
+) -> Tensor:
+    """Solve matrix(x) = target for each row, preconditioned by `diagonal`."""
+    solution, residual = torch.zeros_like(target), target.clone()
+    direction = residual / diagonal
+    size = (residual * direction).sum(1, keepdim=True).clamp_(min=1e-30)
+    goal = (tolerance * size).clamp_(min=1e-12)
+    for _ in range(_MOST_ITERATIONS):
+        image = matrix(direction)
+        length = size / (direction * image).sum(1, keepdim=True).clamp_(min=1e-30)
+        solution.addcmul_(length, direction)
+        residual.addcmul_(length, image, value=-1)
+        scaled = residual / diagonal
+        previous, size = size, (residual * scaled).sum(1, keepdim=True).clamp_(min=1e-30)
+        if bool((size <= goal).all()):
+            break
+        direction = scaled.addcmul_(size / previous, direction)
+    return solution
+
+
+def aggregate(f: Tensor, log_shares: Tensor, dim: int) -> Tensor:
+    """F = log Σ_i share_i e^(f_i), over the fits along `dim`."""
+    return (f + log_shares).clamp_(-_LARGEST_F, _LARGEST_F).exp_().sum(dim).log_()

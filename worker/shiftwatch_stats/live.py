@@ -1,0 +1,160 @@
+"""One real batch, fitted against the whole reference."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import OrderedDict
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shiftwatch_stats import falkon_solver, packing
+from shiftwatch_stats.basis import Basis
+from shiftwatch_stats.events import Array
+from shiftwatch_stats.family import Family
+from shiftwatch_stats.fit import Expectation, Solution, fit
+from shiftwatch_stats.sample import Column, Sample
+
+# Up to this many directions, forming ΦᵀΦ is quicker than passing over the kernel matrix often.
+_FEW_DIRECTIONS = 128
+_REMEMBERED_NUMBERS = 80_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """What a window needs of a batch: its events, and for each kernel θ and the two terms of t."""
+
+    sample: Sample
+    key: str
+    expected: float
+    """The count that the reference was scaled to."""
+    expected_rate: float | None
+    """The count that the exposure predicts, if the rate is tested."""
+    joint_rate: bool
+    """Whether the fits test that count too, or only the shape."""
+    thetas: list[Tensor]
+    data_terms: Array
+    reference_terms: Array
+
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        key: str,
+        expected: float,
+        rate: float | None,
+        joint: bool,
+        fits: list[Solution],
+    ) -> Fit:
+        terms = torch.stack([torch.cat([s.data_term, s.reference_term]) for s in fits], 1)
+        return cls(
+            sample, key, expected, rate, joint, [s.theta[0] for s in fits], *terms.cpu().numpy()
+        )
+
+    @property
+    def t(self) -> Array:
+        return np.asarray(2 * (self.data_terms - self.reference_terms))
+
+    def to_bytes(self) -> bytes:
+        return packing.pack(self)
+
+    @staticmethod
+    def from_bytes(data: bytes) -> Fit:
+        fitted: Fit = packing.unpack(data, (Fit, Sample, Column))
+        return fitted
+
+
+class Encoded:
+    """A batch as a family sees it. The last few are remembered, as each serves several windows."""
+
+    _recent: ClassVar[OrderedDict[tuple[Family, str], Encoded]] = OrderedDict()
+
+    def __init__(self, family: Family, sample: Sample) -> None:
+        self._family, self._sample = family, sample
+        self.points = family.points(sample)
+        self._size = len(sample) * sum(len(basis.mean) for basis in family.bases) + 100_000
+        self._kernels: dict[int, Tensor] = {}
+        self._counts: Array | None = None
+
+    @classmethod
+    def of(cls, family: Family, sample: Sample, key: str) -> Encoded:
+        if (family.settings.window or 1) == 1:
+            return cls(family, sample)
+        encoded = cls._recent.pop((family, key), None) or cls(family, sample)
+        cls._recent[family, key] = encoded
+        while (
+            sum(other._size for other in cls._recent.values()) > _REMEMBERED_NUMBERS
+            or len(cls._recent) > 128
+        ):
+            cls._recent.popitem(last=False)
+        return encoded
+
+    def kernel(self, index: int) -> Tensor:
+        if index in self._kernels:
+            return self._kernels[index]
+        values = self._family.bases[index].kernel(self.points)
+        if (self._family.settings.window or 1) > 1 and self._size <= _REMEMBERED_NUMBERS:
+            self._kernels[index] = values
+        return values
+
+    @property
+    def counts(self) -> Array:
+        if self._counts is None:
+            self._counts = self._family.scan.grid.count(self._sample)[0]
+        return self._counts
+
+
+def key_of(sample: Sample) -> str:
+    """A fingerprint of the events."""
+    digest = hashlib.sha256()
+    for name, column in sample.columns.items():
+        digest.update(repr((name, column.values.dtype, len(column), column.labels)).encode())
+        for array in (column.values, column.missing):
+            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
+class _Batch:
+    """The `Design` of one batch. Φ = K P is never formed unless it is small."""
+
+    def __init__(self, kernel: Tensor, basis: Basis, expected: float) -> None:
+        self._kernel, self._projection = kernel, basis.projection
+        self.spectrum = expected * basis.second_moment[None]
+        self._matrix = None
+        if len(basis.mean) <= _FEW_DIRECTIONS:
+            phi = (kernel @ self._projection).to(self.spectrum)
+            self.sums = phi.sum(0, keepdim=True, dtype=torch.float64)
+            self._matrix = torch.addmm(torch.diag(self.spectrum[0]), phi.T, phi)
+        else:
+            self.sums = kernel.sum(0, keepdim=True, dtype=torch.float64) @ self._projection.double()
+
+    def evaluate(self, theta: Tensor) -> Tensor:
+        return (self._kernel @ (self._projection @ theta[0].to(self._kernel)))[None].to(theta)
+
+    def collect(self, values: Tensor) -> Tensor:
+        return (values[0].to(self._kernel) @ self._kernel @ self._projection)[None].to(values)
+
+    def second_moment(self, vectors: Tensor) -> Tensor:
+        if self._matrix is not None:
+            return vectors @ self._matrix
+        return self.collect(self.evaluate(vectors)).addcmul_(vectors, self.spectrum)
+
+    def reference_square(self, theta: Tensor) -> Tensor:
+        return (theta.square() * self.spectrum).sum(1)
+
+
+def solve(family: Family, encoded: Encoded, expected: float) -> list[Solution]:
+    """Each kernel's fit of a batch, against the reference scaled to `expected` events."""
+    if family.settings.solver == "falkon":
+        return [falkon_solver.solve(family, b, encoded.points, expected) for b in family.bases]
+    ridge, weights = family.ridge(len(encoded.points)), expected * family.probe_shares[None]
+    solutions = []
+    for index, basis in enumerate(family.bases):
+        batch = _Batch(encoded.kernel(index), basis, expected)
+        probe, sums = family.probe_features[index], expected * basis.mean[None]
+        expectation = Expectation(sums, batch.spectrum, probe, weights, ridge)
+        solutions.append(fit(batch, expectation, family.settings.newton_steps))
+    return solutions

@@ -1,0 +1,42 @@
+"""The few reference rows that stand for all in the part of e^f that μ and Λ do not give."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiftwatch_stats.events import Array
+
+PROBE_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Rows of the reference, and how many rows each stands for."""
+
+    rows: Array
+    multiplicity: Array
+
+    @classmethod
+    def draw(
+        cls, shares: Array, densities: list[Array], position: Array, rng: np.random.Generator
+    ) -> Probe:
+        """Favour rows where few centres are near: the fit is freest there, and f largest.
+
+        Rows are taken at even steps along `position`, which cancels most of the sampling noise
+        in one dimension and does no harm in more.
+        """
+        if len(shares) <= PROBE_ROWS:
+            return cls(np.arange(len(shares)), np.ones(len(shares)))
+        importance = shares.copy()
+        for density in densities:
+            rarity = shares / (density + 0.01 * density.mean() + 1e-9)
+            importance += 3 * rarity / (rarity.sum() * len(densities))
+        chance = importance
+        for _ in range(8):
+            chance = np.minimum(1, chance * PROBE_ROWS / chance.sum())
+        order = np.argsort(position)
+        steps = np.floor(np.cumsum(chance[order]) + rng.random())
+        rows = np.sort(order[np.diff(steps, prepend=0) > 0])
+        return cls(rows, 1 / chance[rows])

@@ -1,0 +1,86 @@
+"""The spread between a reference's good runs, less what chance alone gives."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shiftwatch_stats.basis import slices
+from shiftwatch_stats.events import Array
+from shiftwatch_stats.family import Family
+from shiftwatch_stats.runs import Runs
+from shiftwatch_stats.spread import Spread
+
+# A region, or a kernel, whose scatter is this many standard errors above chance varies.
+_CLEAR_REGION, _CLEAR_KERNEL = 6, 2.5
+
+
+def spread_between(runs: Runs, family: Family) -> Spread | None:
+    """The DerSimonian–Laird estimate, raised by its standard error where the runs do differ."""
+    events = family.events
+    shares = np.bincount(runs.index, events.shares)
+    concentration = float(shares @ shares)
+    # From the scatter Σ share · (run's mean − mean)² to the variance of a new run about the mean.
+    gain = (1 + concentration) / (1 - concentration)
+    chance = (len(shares) - 1) / len(events)
+    error = float(np.sqrt(2 / (len(shares) - 1)))
+    varying = runs.varying()
+    regions = _regions(runs, family, varying, chance, error)
+    clearly = bool(runs.varying(0.001 / len(runs.tables)))
+    inflation = float(np.mean([table.inflation for table in runs.tables.values()]))
+    kernels = _kernels(runs, family, chance * inflation, error, clearly=clearly)
+    if not varying and not regions.any() and not any(variance.any() for variance in kernels):
+        return None
+    freedom = max(1.0, (1 / concentration + len(shares)) / 2 - 1)
+    return Spread([gain * variance for variance in kernels], gain * regions, freedom)
+
+
+def _regions(runs: Runs, family: Family, varying: list[str], chance: float, error: float) -> Tensor:
+    events, scan, grid = family.events, family.scan, family.scan.grid
+    shares = np.bincount(runs.index, events.shares)
+    counts = grid.count(events.sample, events.shares, runs.index)
+    scatter = torch.zeros_like(family.region_shares)
+    for rows in slices(len(shares), len(scatter) // 16, family.device):
+        offsets = (counts[rows] - np.outer(shares[rows], family.cell_shares)).T / np.sqrt(
+            shares[rows]
+        )
+        scatter += scan.sums(family.tensor(offsets, torch.float32)).square().sum(1, keepdim=True)
+    features = [
+        [grid.axes[i].feature for i in grid.members(h)] for h in range(len(grid.starts) - 1)
+    ]
+    inflation = np.array([max(runs.tables[name].inflation for name in names) for names in features])
+    varies = np.array([any(name in varying for name in names) for names in features])
+    noise = family.tensor(chance * inflation[scan.histogram, None], torch.float32)
+    noise *= family.region_shares / family.shape_gain
+    # A few stray events in a nearly empty region are chance, however far they are in sigma.
+    stray = 25 / (len(events) ** 2 * float(np.median(shares)))
+    clear = scatter > noise * (1 + _CLEAR_REGION * error) + stray
+    estimate = (scatter - noise).clamp(min=0) + error * noise
+    return estimate * (clear | family.tensor(varies[scan.histogram, None]))
+
+
+def _kernels(
+    runs: Runs, family: Family, chance: float, error: float, *, clearly: bool
+) -> list[Array]:
+    events = family.events
+    scatters = [np.zeros(len(basis.mean)) for basis in family.bases]
+    sums: list[list[Array]] = [[] for _ in family.bases]
+    shares = np.bincount(runs.index, events.shares)
+    for run in range(len(shares)):
+        rows = np.flatnonzero(runs.index == run)
+        points, weights = (
+            family.points(events.sample.take(rows)),
+            family.tensor(events.shares[rows]),
+        )
+        for found, basis in zip(sums, family.bases, strict=True):
+            found.append(basis.sums(points, weights[None])[0].cpu().numpy())
+    for scatter, found, basis in zip(scatters, sums, family.bases, strict=True):
+        mean = np.sum(found, 0)
+        noise = chance * np.maximum(basis.spectrum - mean**2, 0)
+        excess = shares @ np.square(np.array(found) / shares[:, None] - mean) - noise
+        size = len(events) / len(shares)
+        response = basis.response(size, family.ridge(size))
+        relative_error = error * np.linalg.norm(response * noise) / max(response @ noise, 1e-300)
+        margin = relative_error * noise
+        if clearly or response @ excess > _CLEAR_KERNEL * (response @ margin):
+            scatter += excess * (response @ excess > 0) + margin
+    return scatters

@@ -1,0 +1,114 @@
+"""The scan members: is there one small region with too many or too few events?
+
+Each region gets the two-sample G of the batch's and the reference's counts in it. A member's t
+is 2 log Σ prior · e^(G/2) over its regions: the largest G, less the price of looking in many
+places, plus what neighbouring regions add.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from shiftwatch_stats.events import Array
+from shiftwatch_stats.grid import Grid
+from shiftwatch_stats.regions import Regions, Scale, feature_regions, pair_regions
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """The regions as one sparse matrix on the grid's cells, ordered by member."""
+
+    grid: Grid
+    cells: Tensor
+    weights: Tensor
+    offsets: Tensor
+    log_prior: Tensor
+    histogram: Array
+    scale: Array
+
+    @classmethod
+    def choose(cls, grid: Grid, counts: Array, device: torch.device) -> Scan:
+        """`counts`, of the set-aside rows, scale each bell so that its sum varies like a count."""
+        shapes = [(i, r) for i, axis in enumerate(grid.axes) for r in feature_regions(axis)]
+        for index, (i, j) in enumerate(grid.pairs, len(grid.axes)):
+            shapes += [(index, r) for r in pair_regions(grid.n_bins[i], grid.n_bins[j])]
+        shapes.sort(key=lambda shape: shape[1].scale)
+        totals: dict[tuple[int, Scale], float] = {}
+        for index, regions in shapes:
+            totals[index, regions.scale] = totals.get((index, regions.scale), 0) + regions.prior
+        sharing = np.bincount([scale for _, scale in totals])
+        lengths = [len(regions.cells) for _, regions in shapes]
+        priors = [
+            r.prior / (totals[i, r.scale] * sharing[r.scale] * len(r.cells)) for i, r in shapes
+        ]
+        cells = [regions.cells + grid.starts[index] for index, regions in shapes]
+        weights = [_as_counts(r, counts[c]) for (_, r), c in zip(shapes, cells, strict=True)]
+        sizes = np.repeat([c.shape[1] for c in cells], lengths)
+
+        def tensor(parts: list[Array], dtype: torch.dtype) -> Tensor:
+            return torch.from_numpy(np.concatenate(parts, axis=None)).to(device, dtype)
+
+        return cls(
+            grid,
+            tensor(cells, torch.int32),
+            tensor(weights, torch.float32),
+            tensor([np.cumsum(sizes) - sizes], torch.int32),
+            tensor([np.log(np.repeat(priors, lengths))], torch.float32),
+            np.repeat([index for index, _ in shapes], lengths),
+            np.repeat([int(regions.scale) for _, regions in shapes], lengths),
+        )
+
+    @cached_property
+    def _members(self) -> dict[str, slice]:
+        scales, starts, sizes = np.unique(self.scale, return_index=True, return_counts=True)
+        return {
+            f"scan {Scale(scale).name.lower()}": slice(start, start + size)
+            for scale, start, size in zip(scales, starts, sizes, strict=True)
+        }
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._members)
+
+    def sums(self, counts: Tensor) -> Tensor:
+        """From counts (cells, batches) to the sums in each region, (regions, batches)."""
+        return embedding_bag(
+            self.cells,
+            counts.contiguous(),
+            self.offsets,
+            mode="sum",
+            per_sample_weights=self.weights,
+        )
+
+    def region(self, index: int) -> Array:
+        """The cells of one region, within its histogram."""
+        stop = int(self.offsets[index + 1]) if index + 1 < len(self.offsets) else None
+        cells = self.cells[int(self.offsets[index]) : stop].cpu().numpy()
+        return np.asarray(np.unique(cells) - self.grid.starts[self.histogram[index]])
+
+    def t(self, half_g: Tensor) -> Tensor:
+        """From G/2 (regions, batches) to t (batches, members)."""
+        evidence = half_g + self.log_prior[:, None]
+        return 2 * torch.stack([evidence[rows].logsumexp(0) for rows in self._members.values()], 1)
+
+
+def half_g(seen: Tensor, reference: Tensor, share: Tensor | float) -> Tensor:
+    """G/2 of two counts, where the batch should hold `share` of their sum.
+
+    Written in the relative excess, it keeps its digits in float32 for counts of millions.
+    """
+    total = (seen + reference).clamp_(min=1e-20)
+    excess = seen.div(total).sub_(share)
+    batch_term = (excess / share).clamp_(min=-1 + 1e-7).log1p_().mul_(seen)
+    return batch_term.addcmul_(excess.div_(share - 1).clamp_(min=-1 + 1e-7).log1p_(), reference)
+
+
+def _as_counts(regions: Regions, counts: Array) -> Array:
+    mass = regions.weights * (counts + 0.5)
+    return np.asarray(regions.weights * (mass.sum(1) / (mass * regions.weights).sum(1))[:, None])
