@@ -96,4 +96,4 @@ def test_users_text_stays_text_in_every_export(room):
     for cell in (alarm["text"], alarm["shelved_reason"], bad["reason"], flag["reason"]):
         assert cell.startswith(f"'{formula}")
     assert alarm["subsystem"] == "'@channel"
-    assert round(float(good["z"])) == -1
+    assert (good["verdict"], float(good["z"])) == ("good", 0)

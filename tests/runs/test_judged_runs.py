@@ -10,6 +10,11 @@ GOOD, ALSO_GOOD, DRIFTED = 7001, 7002, 7003
 
 
 @pytest.fixture(scope="module")
+def service(embedded):
+    return embedded
+
+
+@pytest.fixture(scope="module")
 def monitor(service):
     name = unique("runs")
     service.add_monitor(name, expo_csv(10_000, 0), {"window": 1, "toys": 500})

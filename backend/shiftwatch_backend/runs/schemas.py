@@ -21,7 +21,7 @@ class RunVerdict(BaseModel):
     verdict: Verdict
     reason: str
     p_value: float | None
-    z: float | None
+    z: float | None = Field(description="Never below 0: the p-value is only an upper bound.")
     batches: int
     unjudged: int
     events: int

@@ -36,7 +36,7 @@ def _verdict(run: Run, monitor: str) -> RunVerdict:
         verdict=verdict,
         reason=reason,
         p_value=None if log_p is None else p_of(log_p),
-        z=None if log_p is None else z_of(log_p),
+        z=None if log_p is None else max(0, z_of(log_p)),
         batches=tally.batches,
         unjudged=unjudged,
         events=tally.events,
