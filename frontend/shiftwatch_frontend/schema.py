@@ -17,7 +17,8 @@ class Field:
     help: str
     value: object
     options: list[str]
-    nullable: bool
+    empty: str | None
+    """The JSON that an empty input sends; with None it is left out."""
 
 
 def fields(schema: Json, values: Json, prefix: str, skip: Collection[str] = ()) -> list[Field]:
@@ -41,6 +42,8 @@ def _fields(root: Json, spec: Json, value: object, prefix: str, name: str) -> It
             yield from _fields(root, described, known, prefix, f"{name}/{key}")
         return
     kind = _kind(form)
+    # A setting that was '' stays so, since for a column's name that differs from the default.
+    empty = '""' if value == "" else "null" if {"type": "null"} in forms else None
     if kind in ("values", "words") and isinstance(value, list):
         value = ", ".join(map(str, value))
     elif isinstance(value, float) and value.is_integer():
@@ -54,7 +57,7 @@ def _fields(root: Json, spec: Json, value: object, prefix: str, name: str) -> It
         help=spec.get("description", "").replace("null", "empty"),
         value=value,
         options=form.get("enum", []),
-        nullable={"type": "null"} in forms,
+        empty=empty,
     )
 
 

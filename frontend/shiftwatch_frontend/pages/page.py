@@ -124,7 +124,11 @@ def show_refusal(request: Request, refusal: Refused) -> Response:
         query = urlencode({"next": "/" + _link_here(request)()})
         return RedirectResponse(f"{_root(request)}/sign-in?{query}", 303)
     context = getattr(request.state, "frame", {}) | {"refusal": refusal}
-    return _html(request, "refusal.html", context, refusal.status)
+    response = _html(request, "refusal.html", context, refusal.status)
+    if refusal.status >= 500:
+        # Nobody is there to reload a wall display once the database is back.
+        response.headers["Refresh"] = "10"
+    return response
 
 
 def _html(request: Request, template: str, context: Json, status: int = 200) -> HTMLResponse:

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Response
 
 from shiftwatch_frontend.pages.page import Page
 from shiftwatch_stats.details import Details
+from shiftwatch_stats.results import Result
 
 router = APIRouter()
 
@@ -25,5 +26,9 @@ async def run(page: Page, run: str) -> Response:
 @router.get("/run-comparisons/{comparison_id}")
 async def comparison(page: Page, comparison_id: str) -> Response:
     found = await page.get("run-comparisons", comparison_id)
-    details = found["details"] and Details.model_validate(found["details"])
-    return await page.render("runs/comparison.html", comparison=found, details=details)
+    return await page.render(
+        "runs/comparison.html",
+        comparison=found,
+        result=found["result"] and Result.model_validate(found["result"]),
+        details=found["details"] and Details.model_validate(found["details"]),
+    )

@@ -6,6 +6,7 @@ const CONFIG = {
   showTips: false,
   displayModeBar: false,
 };
+const NARROW_PX = 500;
 const drawn = new Map();
 const resizing = new ResizeObserver(() => drawPlots());
 let queue = Promise.resolve();
@@ -52,6 +53,10 @@ async function draw(element) {
   layout.font.family = getComputedStyle(element).fontFamily;
   // On a touch screen a drag scrolls the page.
   if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
+  // A narrow figure has no room for a second scale on its right.
+  for (const part of Object.values(layout)) {
+    if (part?.overlaying) part.visible = width > NARROW_PX;
+  }
   await Plotly.react(element, data, { ...layout, width, height: element.clientHeight }, CONFIG);
   if (!before) {
     element.on("plotly_click", openPoint);
