@@ -40,12 +40,15 @@ class Calibration:
     def stages(self, rung: Rung) -> int:
         return len(self._stages.get(rung, ()))
 
+    def toys(self, rung: Rung) -> Array:
+        """Each member's t, as (toys, members)."""
+        return np.concatenate(self._stages[rung])
+
     def null(self, model: Model, rungs: dict[Rung, float]) -> Null:
         """The null between these rungs, given their weights."""
         if missing := [rung for rung in rungs if rung not in self._stages]:
             raise Uncalibrated(missing)
         family = model.family
         for rung in rungs.keys() - self._nulls.keys():
-            toys = np.concatenate(self._stages[rung])
-            self._nulls[rung] = Null.of(toys, len(family.bases), family.settings.combine)
+            self._nulls[rung] = Null.of(self.toys(rung), len(family.bases), family.settings.combine)
         return Null.between([self._nulls[rung] for rung in rungs], list(rungs.values()))

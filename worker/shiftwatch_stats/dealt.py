@@ -14,6 +14,7 @@ from torch.nn.functional import embedding_bag
 from shiftwatch_stats.basis import slices
 from shiftwatch_stats.deal import Deal
 from shiftwatch_stats.events import Array
+from shiftwatch_stats.fit import aggregate
 
 
 class Toys:
@@ -35,6 +36,7 @@ class Toys:
         self.even = bool(np.ptp(shares[deal.rows]) == 0)
         self.sizes = self.of_blocks(self.present.sum(1, keepdim=True)).double()
         self.expected = self.sizes if expected is None else torch.full_like(self.sizes, expected)
+        self.window_shares = self.expected / self.in_window(self.expected)
         own = self.of_blocks(self.shares.double().sum(1, keepdim=True))
         self.remaining = 1 - self.in_window(own)
         # The weight that turns the shares left in the reference into expected counts.
@@ -77,7 +79,7 @@ class DealtDesign:
     ) -> None:
         """`rows` says that f will be needed at single events, so that Φ must be kept."""
         self._toys, self._source, self._spectrum = toys, features, second_moment
-        self._crossed: tuple[Tensor, Tensor] | None = None
+        self._crossed: tuple[Tensor, tuple[Tensor, Tensor]] | None = None
         count, length = toys.deal.rows.shape
         rank = len(second_moment)
         # A long block is cheaper as its Gram matrix, and its features need not stay in memory.
@@ -141,18 +143,31 @@ class DealtDesign:
         if toys.per_window == 1 and self._grams is not None:
             left_out = (self._gram_product(theta) * theta).sum(1) * toys.shares.max()
         else:
-            squares = (self.across(theta).square() * toys.shares[:, None, None]).sum(3)
-            left_out = toys.by_window(toys.of_slots(squares)).sum(1).flatten()
+            left_out = toys.by_window(toys.of_slots(self._across(theta)[0])).sum(1).flatten()
         return toys.norm[:, 0] * (theta.square() @ self._spectrum - left_out)
 
-    def to_windows(self, values: Tensor) -> Tensor:
-        """For each block and round, the values of all toys in its window: (K, T, k, c)."""
-        return self._toys.by_window(values)[self._toys.holder // self._toys.per_window]
+    def aggregated(self, theta: Tensor) -> Tensor:
+        """Σ F over each toy's events, where F aggregates the fits of its window: (J, 1)."""
+        return self._toys.of_slots(self._across(theta)[1])
 
-    def across(self, theta: Tensor) -> Tensor:
-        """Every fit of a window at all of the window's events: (K, T, k, b)."""
-        if self._crossed is None or self._crossed[0] is not theta:
-            thetas = self.to_windows(theta)
-            f = (thetas.flatten(1, 2) @ self._features.mT).unflatten(1, thetas.shape[1:3])
-            self._crossed = theta, f
+    def _across(self, theta: Tensor) -> tuple[Tensor, Tensor]:
+        """Every fit of a window on each of its blocks: Σ share · f², (K, T, k), and Σ F."""
+        if self._crossed is not None and self._crossed[0] is theta:
+            return self._crossed[1]
+        toys = self._toys
+        window = toys.holder // toys.per_window
+        thetas, log_shares = (
+            toys.by_window(theta),
+            toys.by_window(toys.window_shares.log().to(theta)),
+        )
+        squares, merged = [], []
+        size = window.shape[1] * toys.per_window * toys.present.shape[1]
+        for blocks in slices(len(window), size * 2, toys.device):
+            f = thetas[window[blocks]].flatten(1, 2) @ self._features[blocks].mT
+            squares.append(f.square().mul_(toys.shares[blocks, None]).sum(2))
+            if toys.per_window > 1:
+                f = aggregate(f.unflatten(1, (-1, toys.per_window)), log_shares[window[blocks]], 2)
+                merged.append(f.mul_(toys.present[blocks, None]).sum(2, keepdim=True))
+        sums = torch.cat(squares).unflatten(1, (-1, toys.per_window))
+        self._crossed = theta, (sums, torch.cat(merged) if merged else sums)
         return self._crossed[1]

@@ -63,7 +63,7 @@ class Family:
         ]
         densities = [density.cpu().numpy() for _, density in prepared]
         rng = np.random.default_rng([settings.seed, 1])
-        probe = Probe.draw(events.shares, densities, points[:, 0].cpu().numpy(), rng)
+        probe = Probe.draw(events.shares, densities, points.cpu().numpy(), rng)
         grid = Grid.choose(chosen)
         scan = Scan.choose(grid, grid.count(chosen)[0], device)
         bases = [basis for basis, _ in prepared]

@@ -6,6 +6,7 @@
 Shapes: J batches, r directions, P probe rows.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -80,17 +81,18 @@ def fit(design: Design, expectation: Expectation, newton_steps: int) -> Solution
     if newton_steps != 1:
         first = theta
         theta = _further_steps(design, expectation, first, diagonal, newton_steps)
-        before, after = ((v @ expectation.probe.T).clamp_(max=_LARGEST_F) for v in (first, theta))
-        reference_term += (expectation.probe_weights * (after.exp() - before.exp())).sum(1)
+        before, after = (_exp_(v @ expectation.probe.T) for v in (first, theta))
+        reference_term += (expectation.probe_weights * (after - before)).sum(1)
     return Solution(theta, (theta.double() * design.sums).sum(1), reference_term)
 
 
 def _reference_term(design: Design, expectation: Expectation, theta: Tensor) -> Tensor:
     """Exact to second order from the moments; only e^f − 1 − f − f²/2 takes the probe's rows."""
     term = (theta.double() * expectation.sums).sum(1) + design.reference_square(theta) / 2
-    for rows in slices(len(theta), len(expectation.probe) // 2, theta.device):
-        f = (theta[rows] @ expectation.probe.T).clamp_(max=_LARGEST_F)
-        remainder = f.exp().sub_(1).sub_(f).addcmul_(f, f, value=-0.5)
+    for rows in slices(len(theta), len(expectation.probe) * 2, theta.device):
+        f = theta[rows] @ expectation.probe.T
+        second_order = torch.addcmul(f, f, f, value=0.5).add_(1)
+        remainder = _exp_(f).sub_(second_order)
         term[rows] += remainder.mul_(expectation.probe_weights[rows]).sum(1)
     return term
 
@@ -149,5 +151,10 @@ def conjugate_gradients(
 
 
 def aggregate(f: Tensor, log_shares: Tensor, dim: int) -> Tensor:
-    """F = log Σ_i share_i e^(f_i), over the fits along `dim`."""
-    return (f + log_shares).clamp_(-_LARGEST_F, _LARGEST_F).exp_().sum(dim).log_()
+    """F = log Σ_i share_i e^(f_i), over the fits along `dim`. Overwrites f."""
+    return _exp_(f.add_(log_shares).clamp_(min=-_LARGEST_F)).sum(dim).log_()
+
+
+def _exp_(f: Tensor) -> Tensor:
+    """e^f in place and without overflow, by way of the quicker 2^x."""
+    return f.clamp_(max=_LARGEST_F).mul_(1 / math.log(2)).exp2_()

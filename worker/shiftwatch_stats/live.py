@@ -18,8 +18,6 @@ from shiftwatch_stats.family import Family
 from shiftwatch_stats.fit import Expectation, Solution, fit
 from shiftwatch_stats.sample import Column, Sample
 
-# Up to this many directions, forming ΦᵀΦ is quicker than passing over the kernel matrix often.
-_FEW_DIRECTIONS = 128
 _REMEMBERED_NUMBERS = 80_000_000
 
 
@@ -118,18 +116,12 @@ def key_of(sample: Sample) -> str:
 
 
 class _Batch:
-    """The `Design` of one batch. Φ = K P is never formed unless it is small."""
+    """The `Design` of one batch. Φ = K P is never formed."""
 
     def __init__(self, kernel: Tensor, basis: Basis, expected: float) -> None:
         self._kernel, self._projection = kernel, basis.projection
         self.spectrum = expected * basis.second_moment[None]
-        self._matrix = None
-        if len(basis.mean) <= _FEW_DIRECTIONS:
-            phi = (kernel @ self._projection).to(self.spectrum)
-            self.sums = phi.sum(0, keepdim=True, dtype=torch.float64)
-            self._matrix = torch.addmm(torch.diag(self.spectrum[0]), phi.T, phi)
-        else:
-            self.sums = kernel.sum(0, keepdim=True, dtype=torch.float64) @ self._projection.double()
+        self.sums = kernel.sum(0, keepdim=True, dtype=torch.float64) @ self._projection.double()
 
     def evaluate(self, theta: Tensor) -> Tensor:
         return (self._kernel @ (self._projection @ theta[0].to(self._kernel)))[None].to(theta)
@@ -138,8 +130,6 @@ class _Batch:
         return (values[0].to(self._kernel) @ self._kernel @ self._projection)[None].to(values)
 
     def second_moment(self, vectors: Tensor) -> Tensor:
-        if self._matrix is not None:
-            return vectors @ self._matrix
         return self.collect(self.evaluate(vectors)).addcmul_(vectors, self.spectrum)
 
     def reference_square(self, theta: Tensor) -> Tensor:

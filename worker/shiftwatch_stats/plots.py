@@ -110,7 +110,7 @@ def details(
     rank = [named.index(a.feature) if a.feature in named else len(named) for a in grid.axes]
     order = np.lexsort((-best[: len(grid.axes)], rank)).tolist()
     theta = fitted.thetas[leading]
-    f = family.probe_features[leading][:, : len(theta)] @ theta
+    f = family.probe_features[leading] @ theta
     weights = family.probe_shares.cpu().numpy(), f.clamp(max=30).exp().cpu().numpy()
     pair = None
     if len(order) > 1:

@@ -20,14 +20,15 @@ class Probe:
 
     @classmethod
     def draw(
-        cls, shares: Array, densities: list[Array], position: Array, rng: np.random.Generator
+        cls, shares: Array, densities: list[Array], points: Array, rng: np.random.Generator
     ) -> Probe:
         """Favour rows where few centres are near: the fit is freest there, and f largest.
 
-        Rows are taken at even steps along `position`, which cancels most of the sampling noise
+        Rows are taken at even steps along the first coordinate, which cancels most of the sampling noise
         in one dimension and does no harm in more.
         """
-        if len(shares) <= PROBE_ROWS:
+        wanted = PROBE_ROWS if points.shape[1] > 1 else PROBE_ROWS // 4
+        if len(shares) <= wanted:
             return cls(np.arange(len(shares)), np.ones(len(shares)))
         importance = shares.copy()
         for density in densities:
@@ -35,8 +36,8 @@ class Probe:
             importance += 3 * rarity / (rarity.sum() * len(densities))
         chance = importance
         for _ in range(8):
-            chance = np.minimum(1, chance * PROBE_ROWS / chance.sum())
-        order = np.argsort(position)
+            chance = np.minimum(1, chance * wanted / chance.sum())
+        order = np.argsort(points[:, 0])
         steps = np.floor(np.cumsum(chance[order]) + rng.random())
         rows = np.sort(order[np.diff(steps, prepend=0) > 0])
         return cls(rows, 1 / chance[rows])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import numpy as np
@@ -15,7 +15,7 @@ from shiftwatch_stats.deal import Deal, Dealer
 from shiftwatch_stats.dealt import DealtDesign, Toys
 from shiftwatch_stats.events import Array
 from shiftwatch_stats.family import Family
-from shiftwatch_stats.fit import Expectation, Solution, aggregate, fit
+from shiftwatch_stats.fit import Expectation, Solution, fit
 from shiftwatch_stats.plan import Rung
 from shiftwatch_stats.scan import half_g
 
@@ -98,9 +98,16 @@ class Simulation:
         return Statistics(t.cpu().numpy(), summed.cpu().numpy())
 
     def solutions(self, deal: Deal) -> list[Solution]:
-        """Each kernel's fits of the deal's toys."""
+        """Each kernel's fits of the deal's toys, with θ in all directions."""
         toys, probe_weights = self._toys(deal)
-        return [self._fit(i, toys, probe_weights)[1] for i in range(len(self._family.bases))]
+        solutions = []
+        for index, basis in enumerate(self._family.bases):
+            found = self._fit(index, toys, probe_weights)[1]
+            theta = torch.nn.functional.pad(
+                found.theta, (0, len(basis.mean) - found.theta.shape[1])
+            )
+            solutions.append(replace(found, theta=theta))
+        return solutions
 
     def _toys(self, deal: Deal) -> tuple[Toys, Tensor]:
         """The toys, and the probe's weights in the reference that each one faces."""
@@ -130,14 +137,9 @@ class Simulation:
         summed = toys.by_window(solution.t)[:, : self._tested].sum(1)
         if toys.per_window == 1:
             return summed, summed
-        shares = toys.expected / toys.in_window(toys.expected).clamp(min=1e-30)
-        log_shares = design.to_windows(shares.log().to(solution.theta))
-        merged = aggregate(design.across(solution.theta), log_shares, dim=2)
-        data_terms = toys.of_slots(merged @ toys.present[:, :, None])
-        reference_terms = shares * toys.in_window(solution.reference_term[:, None])
-        return 2 * toys.by_window(data_terms - reference_terms)[:, : self._tested].sum(
-            (1, 2)
-        ), summed
+        reference_terms = toys.window_shares * toys.in_window(solution.reference_term[:, None])
+        terms = toys.by_window(design.aggregated(solution.theta) - reference_terms)
+        return 2 * terms[:, : self._tested].sum((1, 2)), summed
 
     def _scan(self, toys: Toys) -> Tensor:
         counts, scan = self._counts(toys), self._family.scan
