@@ -65,7 +65,14 @@ def serve(
             timeout_graceful_shutdown=max(1, round(config.stop_seconds)),
         )
         with suppress(KeyboardInterrupt):
-            uvicorn.Server(options).run([listener])
+            _Server(options).run([listener])
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        assert isinstance(self.config.app, FastAPI)
+        self.config.app.state.watcher.stop_waiting()
+        await super().shutdown(sockets)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from starlette.types import Lifespan
 from shiftwatch_backend.api import errors
 from shiftwatch_backend.api.changes import Watcher
 from shiftwatch_backend.api.uploads import Intake
+from shiftwatch_backend.batches.accept import Inbox
 from shiftwatch_backend.config import MIB
 from shiftwatch_backend.service import Service
 
@@ -52,6 +53,7 @@ def create_api(service: Service, lifespan: Lifespan[FastAPI] | None = None) -> F
     app.state.service = service
     app.state.config = service.config
     app.state.intake = Intake()
+    app.state.inbox = Inbox(service)
     app.state.watcher = Watcher(service)
     errors.install(app)
     for router in ROUTERS:

@@ -9,10 +9,9 @@ import json
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Request
 from sqlalchemy import select
 from sse_starlette import EventSourceResponse
 
@@ -34,7 +33,7 @@ class Watcher:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._poked = asyncio.Event()
-        self._waiting: dict[asyncio.Future[Receipt], int] = {}
+        self._waiting: dict[asyncio.Future[Receipt | None], int] = {}
         self._listeners: dict[asyncio.Event, set[str | None]] = {}
 
     @asynccontextmanager
@@ -56,7 +55,7 @@ class Watcher:
 
     async def settled(self, batch_id: int, seconds: float) -> Receipt | None:
         """The batch once it is settled, or as it stands after `seconds`."""
-        future: asyncio.Future[Receipt] = asyncio.Future()
+        future: asyncio.Future[Receipt | None] = asyncio.Future()
         self._waiting[future] = batch_id
         self._poked.set()
         try:
@@ -68,6 +67,12 @@ class Watcher:
             return None
         finally:
             del self._waiting[future]
+
+    def stop_waiting(self) -> None:
+        """The server is stopping: let waiting uploads be answered as accepted."""
+        for future in self._waiting:
+            if not future.done():
+                future.set_result(None)
 
     async def stream(self) -> AsyncIterator[str]:
         changed, names = asyncio.Event(), set[str | None]([None])
@@ -133,20 +138,18 @@ class Watcher:
             return queries.one(session, Receipt, batch_id)
 
 
-async def _watcher(request: Request) -> Watcher:
+def watcher_of(request: Request) -> Watcher:
     watcher: Watcher = request.app.state.watcher
     return watcher
 
-
-Changes = Annotated[Watcher, Depends(_watcher)]
 
 router = APIRouter(tags=["events"])
 
 
 @router.get("/events", response_class=EventSourceResponse)
-async def stream_events(changes: Changes, _: Viewer) -> EventSourceResponse:
+async def stream_events(request: Request, _: Viewer) -> EventSourceResponse:
     """Server-sent events: `{"monitor": NAME}` when a monitor, its batches or its alarms change.
 
     `monitor` is null in the first message, and when a search or another analysis moves on.
     """
-    return EventSourceResponse(changes.stream(), ping=10, send_timeout=30)
+    return EventSourceResponse(watcher_of(request).stream(), ping=10, send_timeout=30)

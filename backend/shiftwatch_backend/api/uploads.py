@@ -75,6 +75,10 @@ async def receive(request: Request, work: Callable[[list[Source]], T], *, most_f
         intake.receiving -= 1
 
 
+def is_small(request: Request) -> bool:
+    return int(request.headers.get("content-length", _IN_MEMORY)) < _IN_MEMORY
+
+
 async def in_large_pool(request: Request, work: Callable[[], T]) -> T:
     """For work that reads a whole reference."""
     return await to_thread.run_sync(work, limiter=request.app.state.intake.large)

@@ -1,190 +1,170 @@
-"""Taking a batch in. Once `accept` returns, the batch is on disk and will be judged, once."""
+"""Taking a batch in: admit, read, store, commit. Only then is the upload answered."""
 
-import hashlib
-import json
+import threading
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import delete, select
+import anyio
+from anyio import to_thread
+from cachetools import LRUCache
+from sqlalchemy import bindparam, select
 from sqlalchemy.exc import OperationalError
-from sqlalchemy.orm import Session
 
-from shiftwatch_backend.alarms import hooks
 from shiftwatch_backend.api.uploads import digest_of, size_of
-from shiftwatch_backend.batches.fitting import Fitted, finish, queue_fit
-from shiftwatch_backend.batches.schemas import Labels
-from shiftwatch_backend.batches.tables import Batch, Verdict
-from shiftwatch_backend.calibration.nulls import retry_failed
+from shiftwatch_backend.batches import queries
+from shiftwatch_backend.batches.appending import append, require_short_queue
+from shiftwatch_backend.batches.identity import identity_of
+from shiftwatch_backend.batches.schemas import Labels, Receipt
+from shiftwatch_backend.batches.tables import Batch
 from shiftwatch_backend.database.base import utcnow
-from shiftwatch_backend.errors import Busy, Conflict, Gone, is_disk_full
-from shiftwatch_backend.events import BatchReader
+from shiftwatch_backend.errors import Conflict, is_disk_full
+from shiftwatch_backend.events import BatchFile, BatchReader
 from shiftwatch_backend.files import Reading, read_events, write_events
-from shiftwatch_backend.monitors.lookup import monitor_named, revision_for, revision_numbered
-from shiftwatch_backend.monitors.tables import Monitor
-from shiftwatch_backend.references.health import check_size
+from shiftwatch_backend.monitors.lookup import no_monitor
+from shiftwatch_backend.monitors.tables import Monitor, Revision, folder_of
 from shiftwatch_backend.service import Service
 from shiftwatch_stats.errors import InputError
-from shiftwatch_stats.results import Result
+
+_LARGEST_GROUP = 50
+
+_ADMISSION = (
+    select(Monitor.id, Monitor.accepted - Monitor.advanced, Revision.id, Revision.number)
+    .outerjoin(
+        Revision,
+        (Revision.monitor_id == Monitor.id)
+        & (Revision.status == "active")
+        & Revision.condition.is_not_distinct_from(bindparam("condition")),
+    )
+    .where(Monitor.name == bindparam("name"))
+)
 
 
 @dataclass(frozen=True)
 class Admission:
-    """A monitor that has room for a batch, and how it reads one."""
+    """A monitor with room for a batch. It has no revision for a condition that it does not know."""
 
-    monitor: Monitor
-    reader: BatchReader | None
-    """None if the monitor has no reference for the batch's condition."""
+    name: str
+    monitor_id: int
+    revision_id: int | None
     revision: int | None
+    reader: BatchReader | None
 
 
-def admit(service: Service, name: str, labels: Labels) -> Admission:
-    """The refusals that need no look at the file, and so come before it is received."""
-    with service.reading() as session:
-        monitor = monitor_named(session, name)
-        _require_short_queue(service, monitor)
-        revision = revision_for(session, monitor.id, labels.condition)
-        if revision is None:
-            return Admission(monitor, None, None)
-        return Admission(monitor, BatchReader.of(revision), revision.number)
+@dataclass
+class Stored:
+    """A batch whose file is on disk, and whose row is yet to be committed."""
+
+    admission: Admission
+    batch: Batch
+    key: str | None
+    outcome: Batch | Exception | None = None
+    """The batch itself, the one that it repeats, or the refusal."""
 
 
-def accept(
-    service: Service, admission: Admission, labels: Labels, key: str | None, source: bytes | Path
-) -> tuple[Batch, bool]:
-    """The batch, and whether it had been accepted before."""
-    reading = _read(service, admission, source, labels.table)
-    batch = Batch(
-        **labels.model_dump(exclude={"wait"}),
-        digest=digest_of(source),
-        n_events=reading.report.n_events,
-        n_bytes=size_of(source),
-        read=reading.report.model_dump(mode="json"),
-    )
-    batch.identity = _identity(batch, key, empty=reading.report.n_rows == 0)
-    stored = service.storage.put(f"{admission.monitor.folder}/{utcnow():%Y-%m-%d}", source)
-    batch.file = stored
-    try:
-        with service.writing() as session:
-            monitor = monitor_named(session, admission.monitor.name, lock=True)
-            first = _with_identity(session, monitor, batch.identity)
-            if first is None:
-                _require_short_queue(service, monitor)
-                _append(session, monitor, batch, admission)
-    except Exception as error:
+class Inbox:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._readers: LRUCache[int, BatchReader] = LRUCache(2000)
+        self._readers_lock = threading.Lock()
+        self._pending: dict[int, list[Stored]] = defaultdict(list)
+        self._turns: dict[int, anyio.Lock] = defaultdict(anyio.Lock)
+
+    def admit(self, name: str, labels: Labels) -> Admission:
+        """The refusals that need no look at the file."""
+        asked = {"name": name, "condition": labels.condition}
+        with self._service.database.engine.connect() as connection:
+            found = connection.execute(_ADMISSION, asked).first() if name.isprintable() else None
+        if found is None:
+            raise no_monitor(name)
+        monitor_id, backlog, revision_id, number = found
+        require_short_queue(self._service, name, backlog)
+        reader = None if revision_id is None else self._reader(revision_id)
+        return Admission(name, monitor_id, revision_id, number, reader)
+
+    def store(self, name: str, labels: Labels, key: str | None, source: bytes | Path) -> Stored:
+        admission = self.admit(name, labels)
+        report = self._read(admission, source, labels.table).report
+        batch = Batch(
+            **labels.model_dump(exclude={"wait"}),
+            monitor_id=admission.monitor_id,
+            # The revision that has read the file judges it, even if another now takes over.
+            revision_id=admission.revision_id,
+            digest=digest_of(source),
+            n_events=report.n_events,
+            n_bytes=size_of(source),
+            read=report.model_dump(mode="json"),
+        )
+        batch.identity = identity_of(batch, key, empty=report.n_rows == 0)
+        folder = f"{folder_of(admission.monitor_id)}/{utcnow():%Y-%m-%d}"
+        batch.file = self._service.storage.put(folder, source)
+        return Stored(admission, batch, key)
+
+    async def commit(self, stored: Stored) -> Receipt:
+        """Uploads that arrive while their monitor's last commit is under way share the next."""
+        monitor_id = stored.admission.monitor_id
+        pending = self._pending[monitor_id]
+        pending.append(stored)
+        async with self._turns[monitor_id]:
+            while stored.outcome is None:
+                group, pending[:] = pending[:_LARGEST_GROUP], pending[_LARGEST_GROUP:]
+                await to_thread.run_sync(self._commit_group, group)
+        if stored.outcome is stored.batch and not stored.batch.finished:
+            revision, name = stored.admission.revision, stored.admission.name
+            return queries.describe(Receipt, stored.batch, None, revision, name, 0)
+        return await to_thread.run_sync(self._unusual_receipt, stored, stored.outcome)
+
+    def _commit_group(self, group: list[Stored]) -> None:
+        outcomes: list[Batch | Exception]
+        try:
+            with self._service.writing() as session:
+                outcomes = append(session, [stored.batch for stored in group])
+        except Exception as error:
+            outcomes = [error] * len(group)
+        for stored, outcome in zip(group, outcomes, strict=True):
+            stored.outcome = outcome
+
+    def _unusual_receipt(self, stored: Stored, outcome: Batch | Exception) -> Receipt:
         # If the connection broke during the commit, the batch may be there and need its file.
-        if not isinstance(error, OperationalError) or is_disk_full(error):
-            service.storage.delete([stored])
-        raise
-    if first is None:
-        return batch, False
-    service.storage.delete([stored])
-    if first.digest != batch.digest and not _has_events(service, admission, first, reading):
-        named = "Idempotency-Key" if key else "run, sequence and source"
-        raise Conflict(
-            f"Batch {first.id} has the same {named} but other events. Nothing was stored. "
-            "Give each batch its own sequence, source or Idempotency-Key."
-        )
-    return first, True
+        unsure = isinstance(outcome, OperationalError) and not is_disk_full(outcome)
+        try:
+            if isinstance(outcome, Exception):
+                raise outcome
+            if outcome.digest != stored.batch.digest and not self._same_events(stored, outcome):
+                named = "Idempotency-Key" if stored.key else "run, sequence and source"
+                raise Conflict(
+                    f"Batch {outcome.id} has the same {named} but other events. Nothing was "
+                    "stored. Give each batch its own sequence, source or Idempotency-Key."
+                )
+        finally:
+            if outcome is not stored.batch and not unsure:
+                self._service.storage.delete(stored.batch.files)
+        with self._service.reading() as session:
+            receipt = queries.one(session, Receipt, outcome.id)
+        receipt.duplicate = outcome is not stored.batch
+        return receipt
 
+    def _same_events(self, stored: Stored, first: Batch) -> bool:
+        """Other bytes may hold the same events, as when a retry has compressed them anew."""
 
-def run_again(session: Session, monitor: Monitor, batch: Batch) -> None:
-    """Queue a batch that failed, or whose condition was unknown, for the present revision."""
-    if not batch.finished or (batch.status == "done" and batch.revision_id is not None):
-        raise Conflict(f"Batch {batch.id} is {batch.status}. Only a failed batch can be run again.")
-    if batch.file is None:
-        raise Gone(f"The events of batch {batch.id} have been deleted by retention.")
-    revision = revision_for(session, monitor.id, batch.condition)
-    if revision is None:
-        raise Conflict(_unknown_condition(batch))
-    retry_failed(session, revision)
-    session.execute(delete(Verdict).where(Verdict.batch_id == batch.id))
-    batch.revision_id, batch.error = revision.id, None
-    queue_fit(session, batch, revision.awaited)
-    monitor.version += 1
+        def events(batch: Batch) -> bytes:
+            path = BatchFile.of(batch).path(self._service.config)
+            return write_events(self._read(stored.admission, path, batch.table).sample)
 
+        try:
+            return first.n_events == stored.batch.n_events and events(first) == events(stored.batch)
+        except InputError:
+            return False
 
-def _append(session: Session, monitor: Monitor, batch: Batch, admission: Admission) -> None:
-    if monitor.id != admission.monitor.id:
-        raise Busy(f"Monitor {monitor.name!r} was replaced during the upload. Send it again.")
-    revision = None
-    if admission.revision is not None:
-        # The revision that has read the file judges it, even if another has just taken over.
-        revision = revision_numbered(session, monitor, admission.revision)
-    now = utcnow()
-    monitor.accepted += 1
-    monitor.version += 1
-    monitor.has_exposure |= batch.exposure is not None
-    batch.monitor_id, batch.position = monitor.id, monitor.accepted
-    batch.revision_id = revision.id if revision else None
-    batch.received_at, batch.time = now, batch.taken_at or now
-    batch.exposure_required = monitor.has_exposure
-    batch.status = "queued"
-    session.add(batch)
-    session.flush()
-    hooks.on_accept(session, monitor, now, batch.taken_at)
-    if revision is None:
-        reason = _unknown_condition(batch)
-        result = Result(n_events=batch.n_events, p_value=None, z=None, reason=reason)
-        finish(session, monitor, batch, Fitted(result))
-    else:
-        queue_fit(session, batch, revision.awaited)
-        if batch.position == 1:
-            check_size(session, revision, batch.n_events)
+    def _read(self, admission: Admission, source: bytes | Path, table: str | None) -> Reading:
+        if admission.reader is None:
+            return read_events(source, table=table, limits=self._service.config.limits)
+        return admission.reader.read(source, table, self._service.config)
 
-
-def _read(
-    service: Service, admission: Admission, source: bytes | Path, table: str | None
-) -> Reading:
-    if admission.reader is None:
-        return read_events(source, table=table, limits=service.config.limits)
-    return admission.reader.read(source, table, service.config)
-
-
-def _identity(batch: Batch, key: str | None, *, empty: bool) -> str | None:
-    """Two empty batches without labels are two pieces of news, so they have no identity."""
-    labels: list[object]
-    if key:
-        labels = [key]
-    elif batch.run is not None and batch.sequence is not None:
-        labels = [batch.run, batch.sequence, batch.source]
-    elif empty and batch.taken_at is None:
-        return None
-    else:
-        labels = [batch.run, batch.sequence, batch.source, batch.condition, batch.exposure]
-        labels += [str(batch.taken_at), batch.table, batch.digest]
-    return hashlib.sha256(json.dumps(labels).encode()).hexdigest()[:32]
-
-
-def _with_identity(session: Session, monitor: Monitor, identity: str | None) -> Batch | None:
-    if identity is None:
-        return None
-    return session.scalar(select(Batch).filter_by(monitor_id=monitor.id, identity=identity))
-
-
-def _has_events(service: Service, admission: Admission, first: Batch, reading: Reading) -> bool:
-    """Whether other bytes hold the same events, as when a retry has compressed them anew."""
-    if first.file is None:
-        return False
-    try:
-        stored = _read(service, admission, service.storage.path(first.file), first.table)
-    except InputError:
-        return False
-    return write_events(stored.sample) == write_events(reading.sample)
-
-
-def _require_short_queue(service: Service, monitor: Monitor) -> None:
-    if monitor.accepted - monitor.advanced >= service.config.max_queued_batches:
-        raise Busy(
-            f"Monitor {monitor.name!r} has {monitor.accepted - monitor.advanced} batches awaiting "
-            "a verdict, which is the limit (SHIFTWATCH_MAX_QUEUED_BATCHES). Nothing was stored. "
-            "Check that a worker is running, then send the batch again."
-        )
-
-
-def _unknown_condition(batch: Batch) -> str:
-    if batch.condition is None:
-        return "The batch names no condition, and the monitor has references only by condition."
-    return (
-        f"The monitor has no reference for the condition {batch.condition!r}. "
-        "Add one to its 'conditions', then run the batch again."
-    )
+    def _reader(self, revision_id: int) -> BatchReader:
+        with self._readers_lock:
+            if revision_id not in self._readers:
+                with self._service.reading() as session:
+                    revision = session.get_one(Revision, revision_id)
+                    self._readers[revision_id] = BatchReader.of(revision)
+            return self._readers[revision_id]

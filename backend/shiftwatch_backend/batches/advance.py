@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from shiftwatch_backend.alarms import hooks
@@ -24,6 +24,13 @@ Windows = Mapping[tuple[str, ...], Window | str | None]
 
 SPARK_POINTS = 40
 _STRIDE = 32
+_SPAN = (
+    select(Batch, Verdict)
+    .outerjoin(Verdict, OWN_VERDICT)
+    .where(Batch.monitor_id == bindparam("monitor_id"))
+    .where(Batch.position.between(bindparam("first"), bindparam("last")))
+    .order_by(Batch.position)
+)
 
 
 def advance(session: Session, monitor: Monitor, windows: Windows) -> None:
@@ -52,14 +59,9 @@ def advance(session: Session, monitor: Monitor, windows: Windows) -> None:
 def upcoming(session: Session, monitor: Monitor) -> Iterator[tuple[Batch, Verdict | None, Step]]:
     """The finished batches that follow the cursor without a gap, and the cursor after each."""
     last = min(monitor.fitted, monitor.advanced + _STRIDE)
-    rows = session.execute(
-        select(Batch, Verdict)
-        .outerjoin(Verdict, OWN_VERDICT)
-        .where(Batch.monitor_id == monitor.id, Batch.position.between(monitor.advanced + 1, last))
-        .order_by(Batch.position)
-    )
+    span = {"monitor_id": monitor.id, "first": monitor.advanced + 1, "last": last}
     cursor = monitor.cursor
-    for batch, verdict in rows.all():
+    for batch, verdict in session.execute(_SPAN, span).all():
         if not batch.finished:
             return
         step = step_over(cursor, batch, batch.fit_file, revision_of(session, batch))

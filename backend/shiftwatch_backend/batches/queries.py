@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, bindparam, select
 from sqlalchemy.orm import Session
 
 from shiftwatch_backend.batches.schemas import BatchDetail, BatchOut, Point, Receipt
@@ -22,7 +22,11 @@ JOINED = (
 )
 """Rows for `describe`."""
 
-_SETTLED = Batch.status.in_(("done", "failed")) & (Batch.position <= Monitor.advanced)
+_SETTLED = JOINED.where(
+    Batch.id.in_(bindparam("ids", expanding=True)),
+    Batch.status.in_(("done", "failed")),
+    Batch.position <= Monitor.advanced,
+)
 
 
 def describe(
@@ -93,7 +97,7 @@ def detail(session: Session, batch_id: int) -> BatchDetail:
 
 
 def settled_among(session: Session, batch_ids: list[int]) -> list[Receipt]:
-    rows = session.execute(JOINED.where(Batch.id.in_(batch_ids), _SETTLED))
+    rows = session.execute(_SETTLED, {"ids": batch_ids})
     return [describe(Receipt, *row) for row in rows]
 
 

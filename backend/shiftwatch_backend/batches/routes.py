@@ -7,10 +7,11 @@ from fastapi.responses import FileResponse
 
 from shiftwatch_backend.accounts.access import Reader, Shifter, Uploader, Viewer
 from shiftwatch_backend.api import uploads
-from shiftwatch_backend.api.changes import Changes
+from shiftwatch_backend.api.changes import watcher_of
 from shiftwatch_backend.api.common import After, Id, Limit, Page, Services, Whole, split_page
 from shiftwatch_backend.batches import queries
-from shiftwatch_backend.batches.accept import accept, admit, run_again
+from shiftwatch_backend.batches.accept import Inbox
+from shiftwatch_backend.batches.appending import run_again
 from shiftwatch_backend.batches.schemas import BatchDetail, BatchOut, Labels, Receipt, Trend
 from shiftwatch_backend.batches.tables import Batch, BatchStatus
 from shiftwatch_backend.batches.trend import Span, trend
@@ -32,28 +33,21 @@ async def upload_batch(
     labels: Annotated[Labels, Query()],
     request: Request,
     response: Response,
-    service: Services,
-    changes: Changes,
     _: Uploader,
     idempotency_key: Annotated[str | None, Header(max_length=500)] = None,
 ) -> Receipt:
     """Send an event file. A repeat returns the first batch, so retrying blindly is safe."""
     labels.condition, labels.source = labels.condition or None, labels.source or None
-    admission = await to_thread.run_sync(admit, service, monitor, labels)
-
-    def take_in(sources: list[uploads.Source]) -> Receipt:
-        batch, duplicate = accept(service, admission, labels, idempotency_key, sources[0])
-        if duplicate or batch.finished:
-            with service.reading() as session:
-                receipt = queries.one(session, Receipt, batch.id)
-        else:
-            receipt = queries.describe(Receipt, batch, None, admission.revision, monitor, 0)
-        receipt.duplicate = duplicate
-        return receipt
-
-    receipt = await uploads.receive(request, take_in, most_files=1)
+    inbox: Inbox = request.app.state.inbox
+    if not uploads.is_small(request):
+        # Refuse before the file is sent, rather than after.
+        await to_thread.run_sync(inbox.admit, monitor, labels)
+    stored = await uploads.receive(
+        request, lambda files: inbox.store(monitor, labels, idempotency_key, *files), most_files=1
+    )
+    receipt = await inbox.commit(stored)
     if labels.wait and not receipt.settled:
-        later = await changes.settled(receipt.id, labels.wait)
+        later = await watcher_of(request).settled(receipt.id, labels.wait)
         receipt = (later or receipt).model_copy(update={"duplicate": receipt.duplicate})
     if labels.wait and receipt.status in ("done", "failed"):
         response.status_code = 200

@@ -28,7 +28,9 @@ class Batch(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     monitor_id: Mapped[int] = mapped_column(ForeignKey("monitors.id", ondelete="CASCADE"))
-    revision_id: Mapped[int | None] = mapped_column(ForeignKey("revisions.id"), index=True)
+    revision_id: Mapped[int | None] = mapped_column(
+        ForeignKey("revisions.id", ondelete="CASCADE"), index=True
+    )
     """Null if the monitor has no reference for the batch's condition."""
     position: Mapped[int]
     identity: Mapped[str | None]
@@ -82,7 +84,9 @@ class Verdict(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     batch_id: Mapped[int] = mapped_column(ForeignKey("batches.id", ondelete="CASCADE"))
-    revision_id: Mapped[int | None] = mapped_column(ForeignKey("revisions.id"), index=True)
+    revision_id: Mapped[int | None] = mapped_column(
+        ForeignKey("revisions.id", ondelete="CASCADE"), index=True
+    )
     replay: Mapped[bool] = mapped_column(default=False)
     result: Mapped[Result] = mapped_column(Json(Result))
     created_at: Mapped[datetime] = mapped_column(default=utcnow)

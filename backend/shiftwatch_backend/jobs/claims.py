@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import structlog
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
@@ -20,10 +20,15 @@ log = structlog.get_logger()
 
 _BEST = (
     select(Job)
-    .where(Job.status == "queued")
+    .where(Job.status == "queued", Job.lane == bindparam("lane"))
     .order_by(Job.priority, Job.id)
     .limit(1)
     .with_for_update(skip_locked=True)
+)
+_HELD = (
+    select(Job)
+    .filter_by(id=bindparam("id"), attempt=bindparam("attempt"), status="running")
+    .with_for_update()
 )
 
 
@@ -44,7 +49,7 @@ class Claim:
 def claim(service: Service, lane: Lane) -> Claim | None:
     """Take the lane's most urgent job."""
     with service.writing() as session:
-        while job := session.scalar(_BEST.where(Job.lane == lane)):
+        while job := session.scalar(_BEST, {"lane": lane}):
             try:
                 task = kind_named(job.kind).load(session, job)
             except OtherLane as move:
@@ -101,8 +106,7 @@ def hand_back(service: Service, claim: Claim) -> None:
 
 def _if_still_held(session: Session, claim: Claim) -> Job | None:
     monitor = None if claim.monitor_id is None else lock_monitor(session, claim.monitor_id)
-    mine = select(Job).filter_by(id=claim.job_id, attempt=claim.attempt, status="running")
-    job = session.scalar(mine.with_for_update())
+    job = session.scalar(_HELD, {"id": claim.job_id, "attempt": claim.attempt})
     if job and monitor:
         # The session holds rows weakly, and the kind's `session.get` should not query again.
         session.info["locked"] = monitor

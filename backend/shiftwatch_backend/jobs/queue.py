@@ -3,13 +3,20 @@
 from functools import partial
 from typing import Any
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import Insert, delete, select, update
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from shiftwatch_backend.database.connection import after_commit, upsert
+from shiftwatch_backend.database.connection import after_commit
 from shiftwatch_backend.jobs.kinds import kind_named
 from shiftwatch_backend.jobs.tables import NORMAL, Job, Lane
 from shiftwatch_backend.service import service_of
+
+# Built once, since building a statement costs more than running it.
+_INSERT: dict[str, Insert] = {
+    "sqlite": sqlite.insert(Job).on_conflict_do_nothing(),
+    "postgresql": postgresql.insert(Job).on_conflict_do_nothing(),
+}
 
 
 def enqueue(
@@ -40,7 +47,7 @@ def enqueue(
         "status": "waiting" if waits_for else "queued",
         "waits_for": waits_for,
     }
-    session.connection().execute(upsert(session, Job).on_conflict_do_nothing(), values)
+    session.connection().execute(_INSERT[session.get_bind().dialect.name], values)
     ring(session, lane)
 
 

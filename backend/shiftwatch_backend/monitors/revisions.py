@@ -8,7 +8,6 @@ from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from shiftwatch_backend import events
-from shiftwatch_backend.batches.tables import Verdict
 from shiftwatch_backend.calibration import nulls
 from shiftwatch_backend.database.base import utcnow
 from shiftwatch_backend.database.connection import after_commit
@@ -147,7 +146,6 @@ def discard(session: Session, monitor: Monitor, revision: Revision) -> None:
     else:
         own = Job.kind.in_(("prepare", "toys", "replay")) & (Job.subject == revision.id)
         session.execute(delete(Job).where(Job.monitor_id == monitor.id, own))
-        session.execute(delete(Verdict).where(Verdict.revision_id == revision.id))
         storage = service_of(session).storage
         after_commit(session, partial(storage.delete_folder, revision.folder))
         session.delete(revision)

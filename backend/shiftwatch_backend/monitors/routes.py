@@ -69,8 +69,7 @@ async def change_monitor(
 @router.delete("/monitors/{monitor}", status_code=204)
 def delete_monitor(monitor: str, service: Services, _: Expert) -> None:
     """Deletes its batches, results and alarms too. Its references stay."""
-    with service.writing() as session:
-        setup.delete(session, monitor_named(session, monitor, lock=True))
+    setup.remove(service, monitor)
 
 
 def _one(service: Service, name: str) -> MonitorOut:

@@ -1,23 +1,27 @@
 """A monitor as its user writes it down, and the test for each condition that this comes to."""
 
+import time
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy.orm import joinedload
 
+from shiftwatch_backend.batches.tables import Batch
 from shiftwatch_backend.database.connection import after_commit
 from shiftwatch_backend.errors import Conflict
 from shiftwatch_backend.monitors import revisions
 from shiftwatch_backend.monitors.lookup import monitor_named, revision_for
 from shiftwatch_backend.monitors.schemas import MonitorChange, NewMonitor, Overrides, Test
 from shiftwatch_backend.monitors.tables import Monitor, Revision
-from shiftwatch_backend.service import Service, service_of
+from shiftwatch_backend.service import Service
 from shiftwatch_stats.errors import InputError
 
 Tests = Mapping[str | None, Test]
 """By condition; None is for batches that name none."""
+
+_SLICE = 1000
 
 IN_USE = (
     select(Revision)
@@ -100,9 +104,20 @@ def change(service: Service, name: str, change: MonitorChange, by: str) -> None:
             revisions.activate(session, wanted)
 
 
-def delete(session: Session, monitor: Monitor) -> None:
-    after_commit(session, partial(service_of(session).storage.delete_folder, monitor.folder))
-    session.delete(monitor)
+def remove(service: Service, name: str) -> None:
+    """A long history goes in slices, so that other monitors' batches get their turn to write."""
+    while True:
+        with service.writing() as session:
+            monitor = monitor_named(session, name, lock=True)
+            passed = select(Batch.id).where(
+                Batch.monitor_id == monitor.id, Batch.position < monitor.advanced
+            )
+            oldest = session.scalars(passed.order_by(Batch.position).limit(_SLICE)).all()
+            if len(oldest) < _SLICE:
+                after_commit(session, partial(service.storage.delete_folder, monitor.folder))
+                return session.delete(monitor)
+            session.execute(delete(Batch).where(Batch.id.in_(oldest)))
+        time.sleep(0.002)
 
 
 def _describe(monitor: Monitor, change: MonitorChange) -> None:

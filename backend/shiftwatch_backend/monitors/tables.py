@@ -14,6 +14,10 @@ from shiftwatch_stats.settings import Settings
 RevisionStatus = Literal["draft", "pending", "active", "retired"]
 
 
+def folder_of(monitor_id: int) -> str:
+    return f"monitors/{monitor_id}"
+
+
 class Monitor(Base):
     """Whatever changes a monitor, its batches or its alarms holds this row's lock."""
 
@@ -40,7 +44,7 @@ class Monitor(Base):
 
     @property
     def folder(self) -> str:
-        return f"monitors/{self.id}"
+        return folder_of(self.id)
 
 
 class Revision(Base):
@@ -83,7 +87,7 @@ class Revision(Base):
 
     @property
     def folder(self) -> str:
-        return f"monitors/{self.monitor_id}/revisions/{self.id}"
+        return f"{folder_of(self.monitor_id)}/revisions/{self.id}"
 
     @property
     def window(self) -> int:
