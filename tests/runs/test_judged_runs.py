@@ -17,7 +17,7 @@ def service(embedded):
 @pytest.fixture(scope="module")
 def monitor(service):
     name = unique("runs")
-    service.add_monitor(name, expo_csv(10_000, 0), {"window": 1, "toys": 500})
+    service.add_monitor(name, expo_csv(10_000, 0), {"window": 1, "toys": 200, "widths": [0.5]})
     for run, scale in [(GOOD, 1), (ALSO_GOOD, 1), (DRIFTED, 1.4)]:
         for sequence in (1, 2, 3):
             events = expo_csv(1000, 10 * run + sequence, scale)

@@ -11,7 +11,7 @@ def test_a_receiver_that_was_down_over_a_crash_gets_every_notification_in_order(
     secret = ok(service.api.post("/api/webhooks", json={"url": f"{receiver.url}/hunter2"}))[
         "secret"
     ]
-    settings, policy = {"window": 1, "toys": 500}, {"batch_seconds": 600}
+    settings, policy = {"window": 1, "toys": 200, "widths": [0.5]}, {"batch_seconds": 600}
     service.add_monitor("expo", expo_csv(10_000, 0), settings, policy=policy)
     bad = service.judge("expo", expo_csv(1000, 1, scale=1.5))
     for seed in (2, 3, 4):
