@@ -12,7 +12,7 @@ from shiftwatch_frontend.figures.z_axis import height, heights, p_axis, z_axis
 
 _OPENS_BATCH = {"opens": "batches/"}
 # Heights in rem.
-_Z_PANEL, _SMALL_PANEL, _MEMBER_ROW, _BETWEEN, _MARGINS = 16, 5, 0.95, 1.1, 5
+_Z_PANEL, _SMALL_PANEL, _MEMBER_ROW, _BETWEEN, _MARGINS = 16.0, 5, 0.95, 1.1, 5
 
 
 def trend(

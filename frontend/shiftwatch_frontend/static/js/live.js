@@ -8,9 +8,10 @@ import { sound } from "./sound.js";
 import { fitWall } from "./wall.js";
 
 // Together these bound the time from a lost connection to the banner.
-const POLL_MS = 4000;
+const POLL_MS = 2500;
 const TIMEOUT_MS = 8000;
 const SHORTEST_REST_MS = 300;
+const REST_PER_WORK = 4;
 
 const byId = (id) => document.getElementById(id);
 const title = document.title;
@@ -75,9 +76,10 @@ const isLive = () => "live" in byId("main").dataset && !document.hidden;
 export function refresh({ whole = isLive() } = {}) {
   queued++;
   const shown = queue.then(() => fetchAndShow(whole));
-  // Resting as long as the update took keeps a busy detector from saturating server or browser.
+  // Resting longer after a slower update keeps many open screens from saturating the server.
   queue = shown.then(async () => {
-    const rest = Math.max(SHORTEST_REST_MS, Math.min(performance.now() - lastAsked, 2000));
+    const earned = REST_PER_WORK * (performance.now() - lastAsked);
+    const rest = Math.max(SHORTEST_REST_MS, Math.min(earned, POLL_MS));
     if (!document.hidden) await new Promise((rested) => setTimeout(rested, rest));
     if (--queued === 0 && changed) refreshSoon();
   });

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.browser.detector import Detector
+
+
+@pytest.fixture
+def detector(embedded):
+    return Detector(embedded)
