@@ -6,10 +6,13 @@ from multiprocessing.connection import Connection
 from cachetools import LRUCache
 
 from shiftwatch_backend.calibration.nulls import Calibrated
-from shiftwatch_backend.config import Config
+from shiftwatch_backend.config import MIB, Config
 from shiftwatch_backend.storage import Storage
-from shiftwatch_stats.engine import Calibration, Model
+from shiftwatch_stats.engine import Calibration, Fit, Model
 from shiftwatch_stats.errors import InputError
+
+_FIT_CACHE_BYTES = 128 * MIB
+_FIT_OVERHEAD_BYTES = 64 * 1024
 
 
 @dataclass
@@ -28,6 +31,9 @@ class Context:
             config.model_cache_bytes,
             getsizeof=lambda loaded: min(loaded.model.nbytes, config.model_cache_bytes),
         )
+        self._fits: LRUCache[str, tuple[Fit, int]] = LRUCache(
+            _FIT_CACHE_BYTES, getsizeof=lambda entry: min(entry[1], _FIT_CACHE_BYTES)
+        )
 
     def progress(self, fraction: float) -> None:
         self._runner.send(("progress", fraction))
@@ -42,6 +48,18 @@ class Context:
                 self._runner.send(("toys", (stored.revision_id, rung, stage)))
                 loaded.calibration.add(rung, stage, self._runner.recv())
         return loaded.model, loaded.calibration
+
+    def fit(self, file: str) -> Fit | None:
+        """A restored backup or a power cut may lose the last few, which only shortens a window."""
+        if file not in self._fits:
+            path = self.storage.path(file)
+            if not path.exists() or not (content := path.read_bytes()):
+                return None
+            self._fits[file] = Fit.from_bytes(content), len(content) + _FIT_OVERHEAD_BYTES
+        return self._fits[file][0]
+
+    def forget_fit(self, file: str) -> None:
+        self._fits.pop(file, None)
 
     def _load(self, model_file: str) -> _Loaded:
         if model_file not in self._loaded:

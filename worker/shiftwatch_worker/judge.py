@@ -1,7 +1,6 @@
 """Computations on batches."""
 
 import zlib
-from collections.abc import Iterator
 
 from shiftwatch_backend.batches.fitting import Aggregated, FitTask, Fitted, WindowTask
 from shiftwatch_stats import engine
@@ -27,10 +26,10 @@ def fit(task: FitTask, context: Context) -> Fitted | list[Rung]:
         return needed.rungs
     if task.details_file and (details := judgement.details()):
         packed = zlib.compress(details.model_dump_json().encode(), level=1)
-        context.storage.write(task.details_file, packed)
+        context.storage.write(task.details_file, packed, durable=False)
     if judgement.fit is None or task.fit_file is None or model.plan.window == 1:
         return Fitted(judgement.result)
-    context.storage.write(task.fit_file, judgement.fit.to_bytes())
+    context.storage.write(task.fit_file, judgement.fit.to_bytes(), durable=False)
     window = aggregate(WindowTask(task.calibrated, [task.window]), context)
     return Fitted(judgement.result, task.fit_file, window.windows, window.missing)
 
@@ -42,18 +41,13 @@ def aggregate(task: WindowTask | None, context: Context) -> Aggregated:
     model, calibration = context.calibrated(task.calibrated)
     windows: dict[tuple[str, ...], Window | None] = {}
     for files in task.windows:
-        fits = list(_fits(files, context))
+        fits = [fit for file in files if (fit := context.fit(file)) is not None]
         try:
             windows[tuple(files)] = (
                 engine.judge_window(model, calibration, fits) if len(fits) > 1 else None
             )
         except Uncalibrated as needed:
             return Aggregated(windows, needed.rungs, task.calibrated.revision_id)
+        if len(files) == model.plan.window:
+            context.forget_fit(files[0])
     return Aggregated(windows)
-
-
-def _fits(files: list[str], context: Context) -> Iterator[engine.Fit]:
-    """A restored backup may lack the last few, which only shortens the window."""
-    for path in map(context.storage.path, files):
-        if path.exists():
-            yield engine.Fit.from_bytes(path.read_bytes())

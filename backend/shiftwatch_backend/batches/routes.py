@@ -99,9 +99,10 @@ def get_details(batch_id: Id, service: Services, _: Viewer) -> Response:
     with service.reading() as session:
         batch = _with_events(queries.batch_numbered(session, batch_id))
     path = service.storage.path(batch.details_file)
-    if not path.exists():
-        raise NotFound(f"Batch {batch_id} has not been judged, so it has no plots.")
-    return Response(zlib.decompress(path.read_bytes()), media_type="application/json")
+    try:
+        return Response(zlib.decompress(path.read_bytes()), media_type="application/json")
+    except (FileNotFoundError, zlib.error):
+        raise NotFound(f"Batch {batch_id} has no plots. Only judged batches do.") from None
 
 
 @router.get("/batches/{batch_id}/events", **uploads.GIVES_FILE)

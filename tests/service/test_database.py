@@ -1,0 +1,60 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import datetime, timedelta, timezone
+
+import pytest
+from alembic import command
+from sqlalchemy import text
+
+from shiftwatch_backend.config import Config
+from shiftwatch_backend.database.migrate import alembic_config
+from shiftwatch_backend.errors import CannotStart
+from shiftwatch_backend.monitors.lookup import monitor_named
+from shiftwatch_backend.monitors.tables import Monitor
+from shiftwatch_backend.opening import open_service
+from shiftwatch_backend.periodic import Duty
+
+
+@pytest.fixture
+def opened(tmp_path, database_url):
+    with closing(open_service(Config(data_dir=tmp_path, database_url=database_url))) as service:
+        yield service
+
+
+def test_migrations_give_the_schema_that_the_tables_describe(opened):
+    with opened.reading() as session:
+        command.check(alembic_config(session.connection()))
+
+
+def test_older_program_refuses_a_newer_database(opened):
+    with opened.writing() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(CannotStart, match="9999, from a newer Shiftwatch"):
+        open_service(opened.config)
+
+
+def test_two_writers_lose_no_increment_and_times_keep_their_zone(opened):
+    created = datetime(2024, 1, 1, 12, tzinfo=timezone(timedelta(hours=9)))
+    with opened.writing() as session:
+        session.add(Monitor(name="m", created_at=created))
+
+    def increment(service):
+        for _ in range(25):
+            with service.writing() as session:
+                monitor_named(session, "m", lock=True).version += 1
+
+    with closing(open_service(opened.config)) as other, ThreadPoolExecutor(4) as pool:
+        list(pool.map(increment, [opened, other] * 2))
+    with opened.reading() as session:
+        monitor = monitor_named(session, "m")
+    assert (monitor.version, monitor.created_at) == (100, created)
+
+
+def test_one_process_at_a_time_does_the_periodic_work(opened):
+    first, second = Duty(opened), Duty(opened)
+    for duty in (first, second, first):
+        duty.renew()
+    assert (first.held, second.held) == (True, False)
+    first.release()
+    second.renew()
+    assert second.held
