@@ -1,1 +1,1 @@
-"""The studies behind docs/validation.md. Every batch is fresh: it shares no event with the reference."""
+"""The studies behind docs/validation.md. No batch shares an event with its reference."""

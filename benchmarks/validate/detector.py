@@ -18,7 +18,7 @@ METHODS = ["Shiftwatch", "KS per feature", "χ² per feature", "MMD", "boosted t
 
 
 class Peers:
-    """Each gives a statistic whose null does not depend on the reference, so nulls can be pooled."""
+    """Their nulls hardly depend on the reference, so they are pooled over references."""
 
     def __init__(self, reference):
         self.reference = np.column_stack(list(reference.values()))

@@ -32,16 +32,23 @@ class Baseline:
             spread = measured + spread if spread else measured
         return cls(family, spread, templates)
 
-    def evidence(self, counts: Array, expected: float, *, rate: bool) -> Tensor:
-        """G/2 in each of the scan's regions, as a column."""
+    def evidence(self, counts: Array) -> Tensor:
+        """The signed G/2 in each of the scan's regions, as a column. It is about shape alone."""
         family, size = self.family, self.family.events.effective_size
+        expected = float(family.scan.grid.part(counts, 0).sum())
         seen = family.scan.sums(family.tensor(counts, torch.float32)[:, None])
         evidence = half_g(seen, family.region_shares * size, expected / (expected + size))
-        if not rate:
-            evidence *= family.shape_gain
+        evidence *= family.shape_gain
         if self.spread is None:
             return evidence
         return self.spread.profile(evidence, seen - expected * family.region_shares, expected)
+
+    def scan_t(self, evidence: Tensor, n_events: int, expected_rate: float | None) -> Array:
+        rate, size = None, self.family.events.effective_size
+        if expected_rate:
+            counts = self.family.tensor(np.array([[n_events], [size]], float))
+            rate = half_g(counts[0], counts[1], expected_rate / (expected_rate + size))
+        return self.family.scan.t(evidence, rate)[0].cpu().numpy()
 
     def levels(self, null: Null, t: Array, size: float, batches: float = 1) -> Array:
         """−log p of each member, for `batches` batches of `size` events."""

@@ -155,7 +155,7 @@ def _details(baseline: Baseline, fitted: Fit, verdict: Verdict, null: Null, rows
     family = baseline.family
     leading = int(verdict.levels[: len(family.bases)].argmax())
     found = plots.details(
-        family, fitted, verdict.shape_evidence, verdict.places, null, verdict.t, leading
+        family, fitted, verdict.survey.best, verdict.places, null, verdict.t, leading
     )
     for event in found.events:
         event.row = int(rows[event.row - 1]) + 1

@@ -19,6 +19,8 @@ LEVELS = np.concatenate(
 
 # The fitted tail takes over at the toy that is this far from the top.
 _ANCHOR = 10
+# The kernels overlap, so a scan member gets three times a kernel's share of the false alarms.
+_SCAN_LOG_WEIGHT = np.log(3)
 _TAIL_TOYS = 100
 _TAIL_MARGIN = 1.13
 # Values of t this close are a tie, as a discrete feature gives them, and ties count as larger.
@@ -32,6 +34,7 @@ class Null:
     members: Array
     combined: Array
     combine: str
+    kernels: int
     toys: int
 
     @classmethod
@@ -44,10 +47,10 @@ class Null:
                 for index, toys in enumerate(ordered)
             ]
         )
-        merged = np.sort(_combination(_levels(members, t), combine))
+        merged = np.sort(_combination(_levels(members, t), kernels, combine))
         # The smallest p and the mean p fall off like one p-value; a product falls more slowly.
         scale = max(1.05, _tail_scale(merged)) if combine == "product" else 1.05
-        return cls(members, _table(merged, scale * LEVELS), combine, len(t))
+        return cls(members, _table(merged, scale * LEVELS), combine, kernels, len(t))
 
     @classmethod
     def between(cls, nulls: Sequence[Null], weights: Sequence[float]) -> Null:
@@ -55,6 +58,7 @@ class Null:
             np.average([null.members for null in nulls], 0, weights),
             np.average([null.combined for null in nulls], 0, weights),
             nulls[0].combine,
+            nulls[0].kernels,
             min(null.toys for null in nulls),
         )
 
@@ -64,7 +68,7 @@ class Null:
 
     def level(self, member_levels: Array) -> Array:
         """−log p of the combination, calibrated against its own null."""
-        return level_in(self.combined, _combination(member_levels, self.combine))
+        return level_in(self.combined, _combination(member_levels, self.kernels, self.combine))
 
     def extrapolated(self, level: float) -> bool:
         return bool(level > np.log((self.toys + 1) / _ANCHOR))
@@ -81,9 +85,11 @@ def _levels(members: Array, t: Array) -> Array:
     return np.stack([level_in(table, t[:, i]) for i, table in enumerate(members)], axis=1)
 
 
-def _combination(levels: Array, combine: str) -> Array:
+def _combination(levels: Array, kernels: int, combine: str) -> Array:
     if combine == "min":
-        return np.asarray(levels.max(1))
+        return np.asarray(
+            (levels + _SCAN_LOG_WEIGHT * (np.arange(levels.shape[1]) >= kernels)).max(1)
+        )
     if combine == "product":
         return np.asarray(levels.sum(1))
     return np.asarray(np.log(levels.shape[1]) - special.logsumexp(-levels, 1))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from torch import Tensor
 
 from shiftwatch_stats.cells import Cells
 from shiftwatch_stats.details import (
@@ -20,7 +19,7 @@ from shiftwatch_stats.details import (
 )
 from shiftwatch_stats.events import Array, finite_numbers
 from shiftwatch_stats.family import Family
-from shiftwatch_stats.findings import Place, strengths
+from shiftwatch_stats.findings import Place
 from shiftwatch_stats.live import Fit
 from shiftwatch_stats.null import LEVELS, Null
 from shiftwatch_stats.sample import Column, Sample
@@ -95,17 +94,16 @@ _references: WeakKeyDictionary[Family, _Reference] = WeakKeyDictionary()
 def details(
     family: Family,
     fitted: Fit,
-    evidence: Tensor,
+    best: Array,
     found: list[Place],
     null: Null,
     t: Array,
     leading: int,
 ) -> Details:
-    """`leading` is the kernel whose fit reweights the reference and scores the events."""
+    """`best` scores each of the scan's histograms, and the `leading` kernel's fit is shown."""
     if family not in _references:
         _references[family] = _Reference(family)
     reference, grid = _references[family], family.scan.grid
-    _, best = strengths(family, evidence)
     named = [name for place in found for name in place.finding.features]
     rank = [named.index(a.feature) if a.feature in named else len(named) for a in grid.axes]
     order = np.lexsort((-best[: len(grid.axes)], rank)).tolist()

@@ -24,8 +24,8 @@ class Probe:
     ) -> Probe:
         """Favour rows where few centres are near: the fit is freest there, and f largest.
 
-        Rows are taken at even steps along the first coordinate, which cancels most of the sampling noise
-        in one dimension and does no harm in more.
+        Rows are taken at even steps along the first coordinate, which cancels most of the
+        sampling noise in one dimension and does no harm in more.
         """
         wanted = PROBE_ROWS if points.shape[1] > 1 else PROBE_ROWS // 4
         if len(shares) <= wanted:

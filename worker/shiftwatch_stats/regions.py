@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
+from scipy import ndimage
 
 from shiftwatch_stats.cells import LADDER, Cells
 from shiftwatch_stats.events import Array
 
-# Bell-shaped regions from this share of a feature's cells on are wide.
-_WIDE = 1 / 300
+# Bells from this share of a feature's cells on are wide; from the next, kernels see them too.
+_WIDE, _VERY_WIDE = 1 / 300, 1 / 20
 _BOXES = ((1, 1), (2, 2), (4, 4), (8, 8), (16, 16), (2, 8), (8, 2))
+_EXCESS_SHARE = 0.6
 
 
 class Scale(IntEnum):
@@ -26,21 +28,29 @@ class Scale(IntEnum):
 
 @dataclass(frozen=True)
 class Regions:
-    """Regions of one shape. `cells` and `weights` are (regions, cells in each); 0 pads them."""
+    """Regions of one shape. `cells` and `weights` are (regions, cells in each); 0 pads them.
+
+    `bulk` runs from 0 in a feature's empty tails to 1 in its peak.
+    """
 
     scale: Scale
     prior: float
     cells: Array
     weights: Array
+    bulk: Array | float = 0.5
+
+    def priors(self) -> Array:
+        """(regions, 2): of an excess, which can come anywhere, and of a deficit, which needs events."""
+        bulk = np.broadcast_to(0.3 + 1.4 * self.bulk, len(self.cells))
+        both = np.column_stack([_EXCESS_SHARE * (2 - bulk), (1 - _EXCESS_SHARE) * bulk])
+        return np.asarray(self.prior * both / both.sum())
 
 
-def feature_regions(axis: Cells) -> Iterator[Regions]:
-    """Single cells, bells of every width, and the places where no value should be."""
+def feature_regions(axis: Cells, counts: Array) -> Iterator[Regions]:
+    """Single cells, bells of every width, slopes, and the places where no value should be."""
     cells = np.arange(axis.size)
     yield _sets(Scale.NARROW, 1, cells[:, None])
     yield _sets(Scale.NARROW, 0.1, cells[-1:, None])
-    # All cells together test the rate.
-    yield _sets(Scale.WIDE, 0.3, cells[None])
     if axis.labels is not None:
         yield _sets(Scale.NARROW, 0.1, cells[-2:-1, None])
         return
@@ -50,10 +60,16 @@ def feature_regions(axis: Cells) -> Iterator[Regions]:
     if axis.discrete:
         yield _sets(Scale.NARROW, 0.1, np.setdiff1d(numeric, axis.atom_cells)[None])
     usual = len(numeric) - 2 * LADDER
+    bulk = ndimage.uniform_filter1d(counts[:-1], usual // 32 + 1) * usual / (2 * counts.sum())
     width = 1
     while width <= usual / 5:
-        yield _bells(Scale.WIDE if width >= _WIDE * usual else Scale.NARROW, width, len(numeric))
+        yield _bells(width, width / usual, bulk.clip(0, 1))
         width *= 2
+    if usual > 3:
+        # A change of gain, offset or resolution tilts or widens the whole distribution.
+        along = np.clip((numeric - LADDER) / usual, 0, 1)
+        slopes = np.stack([along**1.5, (1 - along) ** 3, np.square(2 * along - 1)]) + 1e-6
+        yield Regions(Scale.WIDE, 0.25, np.broadcast_to(numeric, slopes.shape), slopes)
 
 
 def pair_regions(rows: int, columns: int) -> Iterator[Regions]:
@@ -73,9 +89,11 @@ def _sets(scale: Scale, prior: float, cells: Array) -> Regions:
     return Regions(scale, prior, cells, np.ones(cells.shape))
 
 
-def _bells(scale: Scale, width: int, length: int) -> Regions:
+def _bells(width: int, share: float, bulk: Array) -> Regions:
+    scale = Scale.WIDE if share >= _WIDE else Scale.NARROW
     reach = np.arange(-int(2.5 * width), int(2.5 * width) + 1)
-    step = width if scale == Scale.NARROW else max(1, width // 2)
-    cells = np.arange(0, length, step)[:, None] + reach
-    weights = np.exp(-0.5 * (reach / width) ** 2) * ((cells >= 0) & (cells < length))
-    return Regions(scale, 1, np.clip(cells, 0, length - 1), weights)
+    middles = np.arange(0, len(bulk), width if scale == Scale.NARROW else max(1, width // 2))
+    cells = middles[:, None] + reach
+    weights = np.exp(-0.5 * (reach / width) ** 2) * ((cells >= 0) & (cells < len(bulk)))
+    prior = 0.5 if share >= _VERY_WIDE else 1
+    return Regions(scale, prior, np.clip(cells, 0, len(bulk) - 1), weights, bulk[middles])

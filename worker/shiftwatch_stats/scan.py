@@ -19,6 +19,8 @@ from shiftwatch_stats.events import Array
 from shiftwatch_stats.grid import Grid
 from shiftwatch_stats.regions import Regions, Scale, feature_regions, pair_regions
 
+_RATE_LOG_PRIOR = -3.5
+
 
 @dataclass(frozen=True, eq=False)
 class Scan:
@@ -28,14 +30,19 @@ class Scan:
     cells: Tensor
     weights: Tensor
     offsets: Tensor
-    log_prior: Tensor
+    log_priors: Tensor
+    """Of an excess and of a deficit: (2, regions, 1)."""
     histogram: Array
     scale: Array
 
     @classmethod
     def choose(cls, grid: Grid, counts: Array, device: torch.device) -> Scan:
         """`counts`, of the set-aside rows, scale each bell so that its sum varies like a count."""
-        shapes = [(i, r) for i, axis in enumerate(grid.axes) for r in feature_regions(axis)]
+        shapes = [
+            (index, regions)
+            for index, axis in enumerate(grid.axes)
+            for regions in feature_regions(axis, grid.part(counts, index))
+        ]
         for index, (i, j) in enumerate(grid.pairs, len(grid.axes)):
             shapes += [(index, r) for r in pair_regions(grid.n_bins[i], grid.n_bins[j])]
         shapes.sort(key=lambda shape: shape[1].scale)
@@ -44,9 +51,7 @@ class Scan:
             totals[index, regions.scale] = totals.get((index, regions.scale), 0) + regions.prior
         sharing = np.bincount([scale for _, scale in totals])
         lengths = [len(regions.cells) for _, regions in shapes]
-        priors = [
-            r.prior / (totals[i, r.scale] * sharing[r.scale] * len(r.cells)) for i, r in shapes
-        ]
+        priors = [r.priors() / (totals[i, r.scale] * sharing[r.scale]) for i, r in shapes]
         cells = [regions.cells + grid.starts[index] for index, regions in shapes]
         weights = [_as_counts(r, counts[c]) for (_, r), c in zip(shapes, cells, strict=True)]
         sizes = np.repeat([c.shape[1] for c in cells], lengths)
@@ -59,7 +64,7 @@ class Scan:
             tensor(cells, torch.int32),
             tensor(weights, torch.float32),
             tensor([np.cumsum(sizes) - sizes], torch.int32),
-            tensor([np.log(np.repeat(priors, lengths))], torch.float32),
+            tensor([np.log(np.concatenate(priors)).T], torch.float32).view(2, -1, 1),
             np.repeat([index for index, _ in shapes], lengths),
             np.repeat([int(regions.scale) for _, regions in shapes], lengths),
         )
@@ -92,21 +97,31 @@ class Scan:
         cells = self.cells[int(self.offsets[index]) : stop].cpu().numpy()
         return np.asarray(np.unique(cells) - self.grid.starts[self.histogram[index]])
 
-    def t(self, half_g: Tensor) -> Tensor:
-        """From G/2 (regions, batches) to t (batches, members)."""
-        evidence = half_g + self.log_prior[:, None]
-        return 2 * torch.stack([evidence[rows].logsumexp(0) for rows in self._members.values()], 1)
+    def scores(self, evidence: Tensor) -> Tensor:
+        """log (prior · e^(G/2)), from the signed G/2 as (regions, batches)."""
+        excess, deficit = self.log_priors
+        return torch.maximum(excess + evidence, deficit - evidence)
+
+    def t(self, evidence: Tensor, rate: Tensor | None = None) -> Tensor:
+        """t as (batches, members). `rate`, the G/2 of the event count, joins the widest member."""
+        scores = self.scores(evidence)
+        t = {name: scores[rows].logsumexp(0) for name, rows in self._members.items()}
+        if rate is not None:
+            widest = "scan wide" if "scan wide" in t else self.names[0]
+            t[widest] = torch.logaddexp(t[widest], rate.abs().to(scores) + _RATE_LOG_PRIOR)
+        return 2 * torch.stack(list(t.values()), 1)
 
 
 def half_g(seen: Tensor, reference: Tensor, share: Tensor | float) -> Tensor:
-    """G/2 of two counts, where the batch should hold `share` of their sum.
+    """G/2 of two counts, where the batch should hold `share` of their sum; negative if less.
 
     Written in the relative excess, it keeps its digits in float32 for counts of millions.
     """
     total = (seen + reference).clamp_(min=1e-20)
     excess = seen.div(total).sub_(share)
     batch_term = (excess / share).clamp_(min=-1 + 1e-7).log1p_().mul_(seen)
-    return batch_term.addcmul_(excess.div_(share - 1).clamp_(min=-1 + 1e-7).log1p_(), reference)
+    reference_term = torch.div(excess, share - 1, out=total).clamp_(min=-1 + 1e-7).log1p_()
+    return batch_term.addcmul_(reference_term, reference).copysign_(excess)
 
 
 def _as_counts(regions: Regions, counts: Array) -> Array:

@@ -49,10 +49,11 @@ class Spread:
         Regions that the variation does not touch, like most dead strips, keep their full G.
         """
         inverse_pull = expected**2 * self.regions / excess.square().clamp(min=1e-12)
-        g = 2 * half_g.clamp(min=0)
+        g = 2 * half_g.abs()
         profiled = g / (1 + g * inverse_pull)
         if self.freedom is None:
-            return profiled / 2
+            return profiled.copysign(half_g) / 2
         # Satterthwaite's degrees of freedom, then the normal deviate of the same tail as t's.
         freedom = self.freedom / (profiled * inverse_pull).square().clamp(min=1e-6)
-        return (freedom - 0.5).clamp(min=0.5) * torch.log1p(profiled / freedom) / 2
+        g = (freedom - 0.5).clamp(min=0.5) * torch.log1p(profiled / freedom)
+        return g.copysign(half_g) / 2

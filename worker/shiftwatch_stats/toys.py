@@ -144,7 +144,7 @@ class Simulation:
     def _scan(self, toys: Toys) -> Tensor:
         counts, scan = self._counts(toys), self._family.scan
         parts = slices(toys.deal.windows, min(len(scan.offsets), 2**15), toys.device)
-        return torch.cat([scan.t(self._half_g(toys, counts, rows)) for rows in parts]).double()
+        return torch.cat([scan.t(*self._evidence(toys, counts, rows)) for rows in parts]).double()
 
     def _counts(self, toys: Toys) -> tuple[Tensor, Tensor | None]:
         """Each window's counts in its tested batches, and its shares in all if those differ."""
@@ -163,7 +163,9 @@ class Simulation:
             return seen, None
         return seen, per_window(self._shares[rows[dealt]], toys.per_window)
 
-    def _half_g(self, toys: Toys, counts: tuple[Tensor, Tensor | None], rows: slice) -> Tensor:
+    def _evidence(
+        self, toys: Toys, counts: tuple[Tensor, Tensor | None], rows: slice
+    ) -> tuple[Tensor, Tensor | None]:
         family, size = self._family, self._family.events.effective_size
         seen = family.scan.sums(counts[0][rows].T)
         if counts[1] is None:
@@ -172,10 +174,16 @@ class Simulation:
             )
         else:
             left = (self._region_shares - family.scan.sums(counts[1][rows].T)).mul_(size)
-        expected = toys.by_window(toys.expected)[rows, : self._tested].sum((1, 2))
+        tested, expected = (
+            toys.by_window(each)[rows, : self._tested].sum((1, 2))
+            for each in (toys.sizes, toys.expected)
+        )
         remaining = toys.by_window(toys.remaining)[rows, 0, 0] * size
-        evidence = half_g(seen, left.clamp_(min=0), (expected / (expected + remaining)).float())
-        return evidence if self._rung.rate else evidence.mul_(family.shape_gain)
+        share = (tested.clamp(min=1e-3) / (tested + remaining)).float()
+        shape = half_g(seen, left.clamp_(min=0), share).mul_(family.shape_gain)
+        if not self._rung.rate:
+            return shape, None
+        return shape, half_g(tested, remaining, expected / (expected + remaining))
 
 
 def _features(family: Family, index: int, rank: int, rows: Array) -> Tensor:

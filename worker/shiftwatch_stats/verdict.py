@@ -10,7 +10,7 @@ from torch import Tensor
 
 from shiftwatch_stats.baseline import Baseline
 from shiftwatch_stats.events import Array
-from shiftwatch_stats.findings import Place, places
+from shiftwatch_stats.findings import Place, Survey
 from shiftwatch_stats.live import Encoded, Fit
 from shiftwatch_stats.null import Null
 from shiftwatch_stats.plan import Plan
@@ -44,14 +44,8 @@ class Verdict:
         self.n_events = observed.n_events
         self.t = observed.kernel_t
         if family.settings.scan:
-            evidence = (
-                self.shape_evidence
-                if not observed.joint_rate
-                else baseline.evidence(
-                    self.counts, sum(fit.expected for fit in observed.fits), rate=True
-                )
-            )
-            self.t = np.append(self.t, family.scan.t(evidence)[0].cpu().numpy())
+            rate = sum(fit.expected for fit in observed.fits) if observed.joint_rate else None
+            self.t = np.append(self.t, baseline.scan_t(self.evidence, self.n_events, rate))
         self.levels = baseline.levels(null, self.t, observed.size, observed.batches)
         self.level = float(null.level(self.levels[None])[0])
         self.extrapolated = null.extrapolated(self.level)
@@ -97,18 +91,18 @@ class Verdict:
         return np.asarray(sum(encoded.counts for encoded in self._observed.encoded))
 
     @cached_property
-    def shape_evidence(self) -> Tensor:
-        return self._baseline.evidence(
-            self.counts, sum(len(fit.sample) for fit in self._observed.fits), rate=False
-        )
+    def evidence(self) -> Tensor:
+        return self._baseline.evidence(self.counts)
+
+    @cached_property
+    def survey(self) -> Survey:
+        samples = [fit.sample for fit in self._observed.fits]
+        sample = samples[0] if len(samples) == 1 else Sample.concatenate(samples)
+        return Survey(self._baseline.family, sample, self.counts, self.evidence)
 
     @cached_property
     def places(self) -> list[Place]:
-        if self.z < _FINDINGS_FROM_Z:
-            return []
-        samples = [fit.sample for fit in self._observed.fits]
-        sample = samples[0] if len(samples) == 1 else Sample.concatenate(samples)
-        return places(self._baseline.family, sample, self.counts, self.shape_evidence)
+        return self.survey.places() if self.z >= _FINDINGS_FROM_Z else []
 
     @property
     def findings(self) -> list[Finding]:

@@ -29,7 +29,7 @@ def describe(axis: Cells, cells: Array, values: Column, *, excess: bool) -> tupl
         labels = [axis.labels[cell] for cell in cells if cell < len(axis.labels)]
         return Range(feature=name, label=", ".join(labels)), f"{name} = {_listed(labels)}"
     if axis.labels is not None or np.ptp(cells) >= len(cells):
-        distinct = [label for label in values.as_text().labels or ()]
+        distinct = values.as_text().labels or ()
         present = np.unique(values.as_text().values[~values.is_missing()])
         listed = f" ({_listed([distinct[code] for code in present])})" if len(present) else ""
         return Range(feature=name, label="unseen"), f"{name} with unusual values{listed}"
