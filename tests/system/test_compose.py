@@ -83,7 +83,7 @@ def test_image_gets_every_file_that_the_wheel_needs():
 
 
 class Stack(contextlib.ExitStack):
-    """Runs the file's services as plain processes. Only hosts, ports and the volume are replaced."""
+    """Runs the services as plain processes. Only hosts, ports and the volume are replaced."""
 
     def __init__(self, services, folder):
         super().__init__()

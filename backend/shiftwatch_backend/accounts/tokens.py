@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from urllib.parse import urlencode
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, bindparam, select
 from sqlalchemy.orm import Session
 
 from shiftwatch_backend.accounts.roles import Caller, Role
@@ -13,6 +13,9 @@ from shiftwatch_backend.accounts.tables import Token
 from shiftwatch_backend.database.base import utcnow
 from shiftwatch_backend.errors import NotFound
 from shiftwatch_backend.service import service_of
+
+# Built once: every upload runs it.
+_BY_DIGEST = select(Token).where(Token.digest == bindparam("digest"))
 
 
 def new_secret() -> str:
@@ -33,7 +36,7 @@ def unrevoked() -> ColumnElement[bool]:
 
 
 def find(session: Session, secret: str) -> Token | None:
-    return session.scalar(select(Token).where(Token.digest == digest(secret)))
+    return session.scalar(_BY_DIGEST, {"digest": digest(secret)})
 
 
 def issue(session: Session, new: NewToken, by: str, secret: str | None = None) -> IssuedToken:
