@@ -104,9 +104,11 @@ class Client:
     def add_reference(self, name: str, *events: Any, table: str | None = None) -> Any:
         """Register a reference from one or more samples."""
         with ExitStack() as stack:
-            files = [("file", ("events", stack.enter_context(_as_file(part)))) for part in events]
+            files = [stack.enter_context(_as_file(part)) for part in events]
+            form = [("file", ("events", file)) for file in files]
+            body = {"content": files[0]} if len(files) == 1 else {"files": form}
             params = {"name": name, "table": table}
-            return self.request("POST", "/api/references", params=params, files=files)
+            return self.request("POST", "/api/references", params=params, **body)
 
     def create_monitor(self, name: str, reference: str, **fields: Any) -> Any:
         """`fields` are those of POST /api/monitors, such as `settings` and `subsystem`."""

@@ -1,3 +1,4 @@
+import io
 import json
 import pickle
 import zipfile
@@ -7,6 +8,7 @@ import h5py
 import numpy as np
 import pyarrow as pa
 import pytest
+import uproot
 from pyarrow import parquet
 
 from shiftwatch_backend.files import read_batch, read_events, read_reference, write_events
@@ -126,6 +128,36 @@ def test_hdf5_holds_text_and_ragged_lists():
 
     reading = read_events(hdf5(fill), columns=["side", "len(hits)", "hits[1]"])
     assert values(reading) == {"side": ["A", "µ"], "len(hits)": [2, 0], "hits[1]": [5, None]}
+
+
+def test_a_pandas_table_has_its_names_and_truth_values():
+    def fill(file):
+        stored = h5py.h5t.create(h5py.h5t.COMPOUND, 25)
+        stored.insert(b"index", 0, h5py.h5t.STD_I64LE)
+        stored.insert(b"values_block_0", 8, h5py.h5t.array_create(h5py.h5t.IEEE_F64LE, (2,)))
+        stored.insert(b"ok", 24, h5py.h5t.STD_B8BE)
+        rows = np.array([(0, (1.5, 2.5), 1)], "<i8,(2,)<f8,u1")
+        raw = h5py.h5d.create(
+            file.create_group("df").id, b"table", stored, h5py.h5s.create_simple((1,))
+        )
+        raw.write(h5py.h5s.ALL, h5py.h5s.ALL, rows, mtype=stored)
+        for block, names in {"index": [], "values_block_0": ["pt", "eta"], "ok": ["ok"]}.items():
+            file["df/table"].attrs[f"{block}_kind"] = np.bytes_(pickle.dumps(names, protocol=0))
+
+    assert values(read_events(hdf5(fill))) == {"pt": [1.5], "eta": [2.5], "ok": [1]}
+
+
+def test_a_branch_that_cannot_be_read_is_reported_and_refused_only_if_needed():
+    file = bytearray(content("ttree", EVENTS))
+    with uproot.open(io.BytesIO(file)) as opened:
+        basket = opened["events"]["hits"]
+        start, size = basket.member("fBasketSeek")[0], basket.member("fBasketBytes")[0]
+    file[start + size - 20 : start + size] = bytes(20)
+    reading = read_events(bytes(file))
+    assert reading.sample.names == ["pt1", "eta1", "phi1"]
+    assert "Column 'hits' was left out" in reading.report.notes[0]
+    with pytest.raises(InputError, match="Column 'hits' cannot be used"):
+        read_batch(bytes(file), SCHEMA)
 
 
 def test_several_tables_are_listed_and_one_can_be_chosen():

@@ -13,6 +13,8 @@ import sys
 from collections.abc import Callable
 from typing import IO
 
+import pyarrow as pa
+
 from shiftwatch_backend.files.report import Reading
 from shiftwatch_stats.errors import InputError
 from shiftwatch_stats.sample import Sample
@@ -85,6 +87,7 @@ def serve() -> None:
             del sample
             while columns:
                 _send(columns.pop(0), replies)
+                pa.default_memory_pool().release_unused()
         signal.alarm(0)
 
 

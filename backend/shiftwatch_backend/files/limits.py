@@ -1,6 +1,9 @@
 """How large an event file may be, and the account kept while one is read."""
 
-from pydantic import ByteSize, Field
+import functools
+import os
+
+from pydantic import ByteSize, Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from shiftwatch_stats.errors import InputError
@@ -24,6 +27,20 @@ class Limits(BaseSettings):
     expansion: int = Field(default=200, gt=0, description="Unpacked size over the file's size.")
     rows: int = Field(default=100_000_000, gt=0)
     columns: int = Field(default=10_000, gt=0)
+
+
+def limits_in_force() -> Limits:
+    """Those of the environment. They are kept, as building them is as slow as a read."""
+    return _limits_for(tuple(os.environ.get(_PREFIX + n.upper()) for n in Limits.model_fields))
+
+
+@functools.cache
+def _limits_for(_variables: tuple[str | None, ...]) -> Limits:
+    try:
+        return Limits()
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"{_PREFIX}{str(fault['loc'][0]).upper()}: {fault['msg']}.") from None
 
 
 class Budget:

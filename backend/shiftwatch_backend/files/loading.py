@@ -12,7 +12,7 @@ from shiftwatch_backend.files.limits import Budget
 from shiftwatch_backend.files.report import Reading, Report, describe, listing, quoted
 from shiftwatch_backend.files.selection import Selection
 from shiftwatch_backend.files.source import Source
-from shiftwatch_backend.files.table import Field, Lists, Table, Values
+from shiftwatch_backend.files.table import Field, Lists, Table, Unreadable, Values
 from shiftwatch_stats.errors import InputError
 from shiftwatch_stats.features import plain_name, require_columns
 from shiftwatch_stats.sample import Column, Sample
@@ -43,6 +43,9 @@ def read(
         plain = [field.name for field in table.fields if request.usual and not field.is_list]
         optional = [*request.optional, *(n for n in plain if plain_name(n) in request.usual)]
         loaded = _load(table, _picks(table, request.columns, optional, selection, file), file)
+    for name in (*(request.columns or ()), *selection.inputs()):
+        if name in table.skipped and name not in (*loaded.names, *selection.derived):
+            _refuse_absent(name, table)
     if table.fields:
         budget.spend(8 * len(loaded) * len(selection.derived))
         sample = selection.apply(loaded)
@@ -136,17 +139,25 @@ def _load(table: Table, picks: Mapping[str, names.Pick], file: Source) -> Sample
             _require_same(name, values[name], loaded)
             file.note(f"Column {quoted(name)} is there more than once, with the same values.")
         values[name] = loaded
-    return Sample({name: _part(values[pick.field], pick) for name, pick in picks.items()})
+    columns = {}
+    for name, pick in picks.items():
+        if isinstance(found := values[pick.field], Unreadable):
+            table.skipped[name] = found.reason
+            file.note(f"Column {quoted(name)} was left out. {found.reason}")
+        else:
+            columns[name] = _part(found, pick)
+    return Sample(columns)
 
 
 def _require_same(name: str, first: Values, second: Values) -> None:
-    if isinstance(first, Lists) or isinstance(second, Lists) or first.tolist() != second.tolist():
+    plain = [values.tolist() for values in (first, second) if isinstance(values, Column)]
+    if len(plain) < 2 or plain[0] != plain[1]:
         raise InputError(
             f"Two columns are named {quoted(name)}, and their values differ. Rename one of them."
         )
 
 
-def _part(values: Values, pick: names.Pick) -> Column:
+def _part(values: Column | Lists, pick: names.Pick) -> Column:
     if isinstance(values, Column):
         return values
     return values.element(pick.part) if isinstance(pick.part, int) else values.lengths()

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from shiftwatch_backend.files import formats, isolation
-from shiftwatch_backend.files.limits import Limits
+from shiftwatch_backend.files.limits import Limits, limits_in_force
 from shiftwatch_backend.files.loading import Request, read
 from shiftwatch_backend.files.report import Reading
 from shiftwatch_backend.files.selection import Selection
@@ -38,7 +38,8 @@ def read_events(
     request = Request(
         table, columns, optional, usual, selection or Selection(), list(map(list, by_position))
     )
-    with opened(source if isinstance(source, bytes) else Path(source), limits or Limits()) as file:
+    content = source if isinstance(source, bytes) else Path(source)
+    with opened(content, limits or limits_in_force()) as file:
         with formats.blaming_the_file("compressed"):
             file.unpack()
         format = formats.recognise(file)

@@ -59,6 +59,11 @@ def listing(names: list[str], most: int = 20) -> str:
     return ", ".join(map(quoted, names[:most])) + more
 
 
+def cause_of(error: Exception) -> str:
+    """A library's error, for a message."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
+
+
 def quoted(text: str) -> str:
     """A user's text for a message, cut to a readable length."""
     return repr(text if len(text) <= 120 else text[:120] + "…")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from shiftwatch_backend.files.limits import Budget, Limits
+from shiftwatch_backend.files.limits import Budget, Limits, limits_in_force
 from shiftwatch_backend.files.reading import read_events
 from shiftwatch_backend.files.report import Reading, describe, quoted
 from shiftwatch_backend.files.selection import Selection
@@ -28,7 +28,7 @@ def read_reference(
     limits: Limits | None = None,
 ) -> Reading:
     """The events of one or more files, end to end, with the columns that the settings need."""
-    settings, limits = settings or Settings(), limits or Limits()
+    settings, limits = settings or Settings(), limits or limits_in_force()
     roles = (settings.weight_column, settings.run_column, settings.event_column)
     named = [*(mask.feature for mask in settings.masks), *filter(None, roles)]
     readings: list[Reading] = []

@@ -40,7 +40,14 @@ class Lists:
         return Column(values, missing)
 
 
-Values = Column | Lists
+@dataclass(frozen=True)
+class Unreadable:
+    """A column that turned out, on loading, to be beyond the format's library."""
+
+    reason: str
+
+
+Values = Column | Lists | Unreadable
 
 
 @dataclass(frozen=True)

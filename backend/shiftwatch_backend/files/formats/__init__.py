@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from shiftwatch_backend.files.report import cause_of
 from shiftwatch_backend.files.source import Source
 from shiftwatch_backend.files.table import Table
 from shiftwatch_stats.errors import InputError
@@ -83,8 +84,7 @@ def blaming_the_file(format: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, OSError) and error.errno == errno.ENOSPC:
             raise
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
         raise InputError(
-            f"The {format} file is damaged or cut short: {cause}. If it was still being written, "
-            "send it again once it is complete."
+            f"The {format} file is damaged or cut short: {cause_of(error)}. If it was still being "
+            "written, send it again once it is complete."
         ) from error

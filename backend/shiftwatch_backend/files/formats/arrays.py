@@ -123,7 +123,9 @@ def _table(
 ) -> Table:
     fields, usable, skipped = [], [], {}
     for called, array in members.items():
-        if array.shape[:1] != (rows,):
+        if not array.shape:
+            skipped[called] = "It is a single value, or pickled."
+        elif array.shape[0] != rows:
             skipped[called] = f"Its shape is {array.shape}, while the table has {rows} rows."
         elif reason := _why_unusable(array.dtype, len(array.shape)):
             skipped[called] = reason

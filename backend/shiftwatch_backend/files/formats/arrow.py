@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from shiftwatch_backend.files.report import quoted
 from shiftwatch_backend.files.source import Source
-from shiftwatch_backend.files.table import Field, Lists, Table, Values
+from shiftwatch_backend.files.table import Field, Lists, Table, Unreadable, Values
 from shiftwatch_stats.sample import Column
 
-_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _VARIABLE_LISTS = (pa.ListType, pa.LargeListType)
 _LISTS = (*_VARIABLE_LISTS, pa.FixedSizeListType)
 
@@ -43,7 +43,8 @@ def table_of(
         for top, array in zip(tops, fetch(tops), strict=True):
             for index, called in wanted.items():
                 if places[index][0] == top:
-                    yield _values(array, places[index][1], called, source)
+                    path, failed = places[index][1], isinstance(array, Unreadable)
+                    yield array if failed else _values(array, path, called, source)
 
     return Table(fields, load, rows, name, skipped=skipped)
 
@@ -65,6 +66,15 @@ def column_of(array: Any) -> Column:
     if pa.types.is_floating(array.type) or not array.null_count:
         return Column(_numpy(array))
     return Column(_numpy(array.fill_null(0)), _numpy(array.is_null()))
+
+
+def seconds_of(times: Any, name: str, source: Source) -> Column:
+    source.note(f"Column {quoted(name)} holds times, which were read as seconds.")
+    if pa.types.is_date(times.type):
+        times = times.cast(pa.timestamp("ms"))
+    ticks, per_second = column_of(times.cast(pa.int64())), _PER_SECOND[times.type.unit]
+    whole, rest = np.divmod(ticks.values, per_second)
+    return Column(np.where(ticks.is_missing(), np.nan, whole + rest / per_second))
 
 
 def _leaves(
@@ -105,12 +115,7 @@ def _values(array: Any, path: tuple[str, ...], name: str, source: Source) -> Val
         return Lists(np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]), content)
     if path:
         return _values(pc.struct_field(array, [path[0]]), path[1:], name, source)
-    if _is_time(array.type):
-        source.note(f"Column {quoted(name)} holds times, which were read as seconds.")
-        if pa.types.is_date(array.type):
-            array = array.cast(pa.timestamp("ms"))
-        return Column(column_of(array.cast(pa.int64())).numbers() / _PER_SECOND[array.type.unit])
-    return column_of(array)
+    return seconds_of(array, name, source) if _is_time(array.type) else column_of(array)
 
 
 def _text(array: Any) -> Column:

@@ -3,19 +3,19 @@
 import functools
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import h5py
 import hdf5plugin  # noqa: F401  (registers Blosc and the other filters)
 import numpy as np
 
-from shiftwatch_backend.files.formats.arrays import Array, choose_table, values_of
+from shiftwatch_backend.files.formats import frames
+from shiftwatch_backend.files.formats.arrays import Array, choose_table
 from shiftwatch_backend.files.report import quoted
 from shiftwatch_backend.files.source import Source
 from shiftwatch_backend.files.table import Table
 from shiftwatch_stats.errors import InputError
-from shiftwatch_stats.sample import Column
 
 # What astropy and PyTables keep beside a table: its units, and its search indices.
 _BOOKKEEPING = re.compile(r"\.__table_column_meta__$|(^|/)_i_")
@@ -38,10 +38,7 @@ def open_table(source: Source, table: str | None) -> Table:
             if not _BOOKKEEPING.search(path):
                 data_sets[path] = item
     arrays = {path: _array(item, source) for path, item in _in_saved_order(data_sets, file)}
-    for frame in [p.removesuffix("axis0") for p in arrays if p.endswith("/axis0")]:
-        if f"{frame}block0_items" in arrays:
-            arrays = _with_frame(arrays, frame, source)
-    return choose_table(arrays, table, source)
+    return choose_table(frames.unblocked(arrays, data_sets, source), table, source)
 
 
 def _in_saved_order(data_sets: Mapping[str, Any], file: Any) -> list[tuple[str, Any]]:
@@ -69,30 +66,16 @@ def _array(data_set: Any, source: Source) -> Array:
     def read() -> Any:
         # A chunk is unpacked whole, however little of it the data set uses.
         source.budget.check_unpacked(math.prod(data_set.chunks or ()) * data_set.dtype.itemsize)
-        return data_set[...]
+        stored = data_set.id.get_type()
+        if dtype.hasobject or not stored.detect_class(h5py.h5t.BITFIELD):
+            return data_set[...]
+        # PyTables stores truth values as bit fields, which HDF5 will copy but not convert.
+        if stored.get_size() != dtype.itemsize:
+            raise TypeError("its bit fields have an unknown layout")
+        values = np.empty(shape, dtype)
+        data_set.id.read(h5py.h5s.ALL, h5py.h5s.ALL, values, mtype=stored)
+        return values
 
     dtype, shape = data_set.dtype, data_set.shape or ()
     element = h5py.check_vlen_dtype(dtype)
     return Array((*shape, *dtype.shape), dtype.base, read, element not in (None, str, bytes))
-
-
-def _with_frame(arrays: dict[str, Array], frame: str, source: Source) -> dict[str, Array]:
-    """The arrays, with the blocks that `DataFrame.to_hdf` writes cut into named columns."""
-
-    def labels(path: str) -> Iterator[str]:
-        column = values_of(arrays[path].loader(source)())
-        assert isinstance(column, Column)
-        return map(str, column.tolist())
-
-    columns = {}
-    for path in arrays:
-        if path.startswith(frame) and path.endswith("_items"):
-            block = arrays[path.removesuffix("items") + "values"]
-            read = block.loader(source)
-            for index, name in enumerate(labels(path)):
-                # pandas pickles a block of text; as an empty shape it is reported as skipped.
-                shape = () if block.ragged else block.shape[:1]
-                column = functools.partial(lambda r, i: np.atleast_2d(r().T)[i], read, index)
-                columns[name] = Array(shape, block.dtype, column)
-    rest = {path: array for path, array in arrays.items() if not path.startswith(frame)}
-    return rest | {frame + name: columns[name] for name in labels(f"{frame}axis0")}

@@ -13,9 +13,9 @@ import pyarrow as pa
 import uproot
 
 from shiftwatch_backend.files.formats import arrow
-from shiftwatch_backend.files.report import quoted
+from shiftwatch_backend.files.report import cause_of, quoted
 from shiftwatch_backend.files.source import Source
-from shiftwatch_backend.files.table import Table, choose
+from shiftwatch_backend.files.table import Table, Unreadable, choose
 from shiftwatch_stats.errors import InputError
 
 _TREES = ("TTree", "TNtuple", "TNtupleD")
@@ -45,9 +45,14 @@ def open_table(source: Source, table: str | None) -> Table:
     source.budget.check_rows(tree.num_entries)
     ntuple = classes[name] == _RNTUPLE
     branches, schema, skipped = [], [], {}
+    # A NanoAOD has over a thousand branches, of a dozen types.
+    types: dict[str, Any] = {}
     for called, branch in _fields(tree) if ntuple else _branches(tree):
         try:
-            schema.append((called, _arrow(_form(branch, ntuple).length_zero_array()).type))
+            key = (branch.typename or called) if ntuple else branch.interpretation.cache_key
+            if key not in types:
+                types[key] = _arrow(_form(branch, ntuple).length_zero_array()).type
+            schema.append((called, types[key]))
             branches.append(branch)
         except Exception:  # uproot has an exception class for each kind of object it cannot read.
             skipped[called] = f"It holds {quoted(branch.typename)}, not numbers or text."
@@ -59,10 +64,27 @@ def open_table(source: Source, table: str | None) -> Table:
             source.budget.spend(max(size, tree.num_entries))
         if ntuple:
             source.budget.check_unpacked(_ntuple_bytes(tree))
-        return (_arrow(branches[position].array()) for position in positions)
+        return (_read(branches[p], schema[p][1], tree.num_entries) for p in positions)
 
     found = arrow.table_of(schema, fetch, tree.num_entries, source, name)
     return dataclasses.replace(found, skipped=found.skipped | skipped)
+
+
+def _read(branch: Any, type: Any, rows: int) -> Any:
+    """One branch that cannot be read must not cost a reference all of its others."""
+    try:
+        array = _arrow(branch.array())
+    except Exception as error:
+        return Unreadable(f"uproot cannot read it: {cause_of(error)}.")
+    if len(array) != rows:
+        return Unreadable(f"It has {len(array):,} entries, while the tree has {rows:,}.")
+    if _shape(type) != _shape(array.type):
+        return Unreadable("Its values are not of the type that it declares.")
+    return array
+
+
+def _shape(type: Any) -> dict[str, Any]:
+    return {type.field(i).name: _shape(type.field(i).type) for i in range(type.num_fields)}
 
 
 def _branches(tree: Any) -> list[tuple[str, Any]]:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shiftwatch_backend.files.formats.arrow import column_of
+from shiftwatch_backend.files.formats.arrow import column_of, seconds_of
 from shiftwatch_backend.files.report import quoted
 from shiftwatch_backend.files.source import Source
 from shiftwatch_backend.files.text import spellings
@@ -37,6 +37,8 @@ def interpret(cells: Any, name: str, decimal: Decimal | None, source: Source) ->
         return column_of(cells)
     if (column := plain_numbers(cells, decimal)) is not None:
         return column
+    if (times := _times(cells)) is not None:
+        return seconds_of(times, name, source)
     lower = pc.utf8_lower(cells)
     filled = _without(cells, _MISSING_NUMBER, lower)
     if filled.null_count < len(filled) and pc.all(_among(lower, _TRUTH, filled)).as_py():
@@ -71,6 +73,17 @@ def _numbers(cells: Any) -> Column | None:
         except pa.ArrowInvalid:
             continue
     return column
+
+
+def _times(cells: Any) -> Any:
+    """ISO 8601 times, in UTC unless they say otherwise. As labels, each would be a category."""
+    if _any(pc.match_substring_regex(cells[:100], spellings.TIME)):
+        for zone in ("UTC", None):
+            try:
+                return cells.cast(pa.timestamp("ns", zone))
+            except pa.ArrowInvalid:
+                continue
+    return None
 
 
 def _is_inexact(column: Column) -> bool:

@@ -17,7 +17,8 @@ MISSING_NUMBER = frozenset(
 )
 """Missing, in any letter case, among numbers. Among labels, 'none' and '-' are labels."""
 
-TRUTH = {"true": 1, "false": 0}
+TRUTH = ("true", "false")
+TIME = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d"
 
 _EXPONENT = r"([eEdD][-+]?\d+)?"
 _SIGN = r"[-+−]?"
@@ -33,9 +34,12 @@ NUMBER: dict[Decimal, str] = {".": _number(r"\.", ","), ",": _number(",", r"\.")
 QUANTITY = r"^[-+−(<>~$€£ ]*\d*[.,]\d+([eE][-+]?\d+)?\s*[^\d\s.,]{0,8}$"
 """A decimal number, perhaps with a unit or a sign that makes it text."""
 
+_PLAIN_DECIMAL = re.compile(r"-?[0-9]++\.[0-9]{4,}+")
 _WITH_POINT, _WITH_COMMA = (re.compile(pattern, re.ASCII) for pattern in NUMBER.values())
 
 
 def readings(cell: str) -> tuple[bool, bool]:
     """Whether the cell is a number with a decimal point, and whether with a decimal comma."""
+    if _PLAIN_DECIMAL.fullmatch(cell):
+        return True, False
     return bool(_WITH_POINT.match(cell)), bool(_WITH_COMMA.match(cell))
