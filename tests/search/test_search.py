@@ -57,6 +57,14 @@ def test_failed_decorrelation_is_said_plainly():
     assert result.decorrelation.text.startswith("Decorrelation failed")
 
 
+def test_a_feature_that_the_simulation_gets_wrong_is_named():
+    simulation = dijets(5000, seed=1)
+    assert search(dijets(5000), simulation, **QUICK).notes == []
+    simulation["m_light"] *= 1.2
+    [note] = search(dijets(5000), simulation, **QUICK).notes
+    assert "differs from the data in m_light. " in note
+
+
 def test_published_recipe_tests_every_event_and_warns():
     result = search(dijets(2000), dijets(2000, seed=1), **QUICK, recipe="published-uncalibrated")
     assert result.n_events == 2000

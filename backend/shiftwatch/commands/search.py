@@ -23,9 +23,9 @@ from shiftwatch_backend.files import Selection
 from shiftwatch_backend.files.roles import naming
 from shiftwatch_backend.searches.reading import interval, read_for
 from shiftwatch_stats.sample import Sample
-from shiftwatch_stats.search.independence import IndependenceSettings, independence_of
+from shiftwatch_stats.search.independence import independence_of
 from shiftwatch_stats.search.results import Independence, SearchResult
-from shiftwatch_stats.search.settings import SearchSettings
+from shiftwatch_stats.search.settings import IndependenceSettings, SearchSettings
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="An event file.")]
 

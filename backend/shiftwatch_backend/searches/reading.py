@@ -5,8 +5,7 @@ from pathlib import Path
 from shiftwatch_backend.files import Limits, Reading, Selection, read_events
 from shiftwatch_stats.errors import InputError
 from shiftwatch_stats.features import EVENT_NAMES, RUN_NAMES, WEIGHT_NAMES
-from shiftwatch_stats.search.independence import IndependenceSettings
-from shiftwatch_stats.search.settings import SearchSettings
+from shiftwatch_stats.search.settings import IndependenceSettings, SearchSettings
 
 
 def interval(text: str, name: str) -> tuple[float, float]:

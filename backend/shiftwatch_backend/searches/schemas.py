@@ -6,9 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 
 from shiftwatch_backend.api.common import Label, Whole
 from shiftwatch_backend.searches.reading import interval
-from shiftwatch_stats.search.independence import IndependenceSettings
 from shiftwatch_stats.search.results import SearchResult
-from shiftwatch_stats.search.settings import SearchSettings
+from shiftwatch_stats.search.settings import IndependenceSettings, SearchSettings
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 

@@ -1,8 +1,9 @@
 """Generated dijet-like events, shaped after the LHC Olympics' four features. Not a simulation."""
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special, stats
+from scipy import special
 
 SPAN = (3.1, 3.9)
 REGION = (3.3, 3.7)
@@ -24,7 +25,7 @@ def dijets(
     ['mjj', 'm_light', 'delta_m', 'tau21_light', 'tau21_heavy']
     """
     rng = np.random.default_rng(seed)
-    spectrum = stats.truncpareto(_POWER - 1, SPAN[1] / SPAN[0], scale=SPAN[0])
+    spectrum = scipy.stats.truncpareto(_POWER - 1, SPAN[1] / SPAN[0], scale=SPAN[0])
     mjj = spectrum.ppf(rng.random(background))
     z = correlation * (mjj - spectrum.mean()) / spectrum.std() + shift
     z = z + np.sqrt(1 - correlation**2) * rng.normal(size=(4, background))
@@ -36,7 +37,7 @@ def dijets(
     ]
 
     limits = (np.array(SPAN) - RESONANCE) / RESOLUTION
-    mjj = stats.truncnorm(*limits, RESONANCE, RESOLUTION).ppf(rng.random(signal))
+    mjj = scipy.stats.truncnorm(*limits, RESONANCE, RESOLUTION).ppf(rng.random(signal))
     z = rng.normal(size=(4, signal))
     spread = np.where(rng.random(signal) < _BADLY_MEASURED, 4, 1)
     masses = [100 * np.exp(0.12 * spread * z[0]), 400 * np.exp(0.09 * spread * z[1])]

@@ -17,6 +17,7 @@ from shiftwatch_stats.features import (
     require_columns,
 )
 from shiftwatch_stats.sample import Column, Sample
+from shiftwatch_stats.search.modelling import mismodelled
 from shiftwatch_stats.search.settings import SearchSettings
 
 MIN_GROUP_EVENTS = 200
@@ -88,6 +89,12 @@ def prepare(
 ) -> tuple[list[str], list[Events]]:
     """The features, and the events of the data and of any simulation."""
     features, selected = _select(data, simulation, settings, notes)
+    sidebands = [sample.take(slice(n_region, None)) for sample, n_region in selected]
+    if simulation is not None and (differing := mismodelled(*sidebands)):
+        notes.append(
+            f"In the sidebands the simulation differs from the data in {', '.join(differing)}. "
+            "That can fake a signal: reweight the simulation, or drop those features."
+        )
     n_data = len(selected[0][0])
     inputs = []
     for name in features:

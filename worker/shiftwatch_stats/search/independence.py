@@ -1,10 +1,9 @@
 """The search's test without a classifier, for two columns that should be unrelated."""
 
 import math
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
 
 from shiftwatch_stats.errors import InputError
 from shiftwatch_stats.features import require_columns
@@ -13,27 +12,11 @@ from shiftwatch_stats.search.binning import Codes, cross, interval_labels, quant
 from shiftwatch_stats.search.events import one_row_per_event
 from shiftwatch_stats.search.information import judge_table
 from shiftwatch_stats.search.results import Axis, Independence
+from shiftwatch_stats.search.settings import IndependenceSettings
 
 MAX_BINS = 20
 # G outgrows its χ² null in a large table of thin cells.
 CELL_EVENTS = 50
-
-
-class IndependenceSettings(BaseModel):
-    """Two columns, and how to test them."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    columns: tuple[str, str]
-    bins: int | None = Field(
-        default=None, ge=2, le=100, description="For each column. Default: by the event count."
-    )
-    null: Literal["asymptotic", "permutation"] = "asymptotic"
-    permutations: int = Field(default=1999, ge=99, le=100_000)
-    event_column: str | None = Field(
-        default=None, description="One row of each event is used. '' means none."
-    )
-    seed: int = Field(default=0, ge=0, lt=2**63)
 
 
 def independence(events: Any, first: str, second: str, **settings: Any) -> Independence:

@@ -7,8 +7,9 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy  # Loads scipy.stats on first use, which spares the API a second at its start.
 from numpy.typing import NDArray
-from scipy import special, stats
+from scipy import special
 
 from shiftwatch_stats.search.results import Axis, Independence
 from shiftwatch_stats.significance import p_of, z_of
@@ -41,7 +42,7 @@ def gamma_log_p(g: float, degrees_of_freedom: int) -> float:
 def shared_dependence(counts: Counts, simulated: Counts) -> Floats:
     """The counts expected if data and simulation have the same odds ratios.
 
-    Each keeps its own margins, so a simulation need not model the spectrum of either variable.
+    Each keeps its own margins, so a difference between their margins alone is no signal.
     This is the log-linear model without a three-way term, by iterative proportional fitting.
     """
     both = np.stack([counts, simulated]).astype(float)
@@ -72,7 +73,7 @@ def _tested(counts: Counts, simulated: Counts | None) -> tuple[Floats, Floats]:
 def _permuted(counts: Counts, simulated: Counts | None, n: int, rng: np.random.Generator) -> Floats:
     """G after shuffling the columns' variable, or the label 'simulated' within each column."""
     if simulated is None:
-        tables = stats.random_table(counts.sum(1), counts.sum(0)).rvs(n, random_state=rng)
+        tables = scipy.stats.random_table(counts.sum(1), counts.sum(0)).rvs(n, random_state=rng)
         return _tested(tables, None)[0]
     both = counts + simulated
     drawn = [

@@ -90,3 +90,20 @@ class SearchSettings(BaseModel):
     @property
     def published(self) -> bool:
         return self.recipe == "published-uncalibrated"
+
+
+class IndependenceSettings(BaseModel):
+    """Two columns, and how to test them."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    columns: tuple[str, str]
+    bins: int | None = Field(
+        default=None, ge=2, le=100, description="For each column. Default: by the event count."
+    )
+    null: Literal["asymptotic", "permutation"] = "asymptotic"
+    permutations: int = Field(default=1999, ge=99, le=100_000)
+    event_column: str | None = Field(
+        default=None, description="One row of each event is used. '' means none."
+    )
+    seed: int = Field(default=0, ge=0, lt=2**63)
