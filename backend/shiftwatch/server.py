@@ -1,6 +1,8 @@
 """The whole service: the API, the pages and, without a broker, the jobs."""
 
+import gc
 import socket
+import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 
@@ -15,7 +17,7 @@ from shiftwatch_backend.api.app import create_api
 from shiftwatch_backend.config import Config
 from shiftwatch_backend.errors import CannotStart
 from shiftwatch_backend.jobs.sweeper import forget_predecessor
-from shiftwatch_backend.opening import open_service
+from shiftwatch_backend.opening import open_service, require_own_folder
 from shiftwatch_backend.service import Service
 from shiftwatch_backend.system import logs
 from shiftwatch_worker import lanes
@@ -46,6 +48,7 @@ def serve(
         if "public_url" not in config.model_fields_set:
             config = config.model_copy(update={"public_url": address})
         service = stack.enter_context(closing(open_service(config)))
+        require_own_folder(service)
         if service.database.is_sqlite:
             stack.enter_context(_alone(config))
             forget_predecessor(service)
@@ -64,6 +67,10 @@ def serve(
             timeout_keep_alive=75,
             timeout_graceful_shutdown=max(1, round(config.stop_seconds)),
         )
+        # Each query gives up the interpreter, and would wait 5 ms for it behind a busy thread.
+        sys.setswitchinterval(0.001)
+        # A full collection of all that was imported would pause every request.
+        gc.freeze()
         with suppress(KeyboardInterrupt):
             _Server(options).run([listener])
 

@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 from pydantic import ValidationError
 from pydantic_settings import SettingsError
+from sqlalchemy import select
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from shiftwatch_backend.config import Config
 from shiftwatch_backend.database.connection import Database
 from shiftwatch_backend.database.migrate import migrate
 from shiftwatch_backend.errors import CannotStart
+from shiftwatch_backend.references.tables import Reference
 from shiftwatch_backend.service import Service
 
 
@@ -53,3 +55,14 @@ def open_service(config: Config, ready: Callable[[Database], None] = migrate) ->
     except DBAPIError as error:
         raise CannotStart(f"The database cannot be opened: {error.orig}") from None
     return service
+
+
+def require_own_folder(service: Service) -> None:
+    """A process with another or an unmounted data folder would fail every batch that it took."""
+    with service.reading() as session:
+        parts = session.scalars(select(Reference.parts).limit(20)).all()
+    if parts and not any(service.storage.path(first.key).exists() for first, *_ in parts):
+        raise CannotStart(
+            f"The database has references whose files are not in {service.config.data_dir}. "
+            "Set SHIFTWATCH_DATA_DIR to the installation's shared folder, and check its mount."
+        )

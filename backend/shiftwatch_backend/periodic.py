@@ -80,7 +80,8 @@ def running(service: Service) -> Iterator[None]:
         task = resolve_name(name)
         return repeat(name, lambda: duty.held and task(service), seconds, stop)
 
-    duty.renew()
+    with logged("lease"):
+        duty.renew()
     threads = [repeat("lease", duty.renew, service.config.lease_seconds / 5, stop)]
     threads += [on_duty(name, seconds) for name, seconds in TASKS.items()]
     try:

@@ -5,13 +5,14 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from alembic import command
 from sqlalchemy import text
+from sqlalchemy.exc import OperationalError
 
 from shiftwatch_backend.config import Config
 from shiftwatch_backend.database.migrate import alembic_config
 from shiftwatch_backend.errors import CannotStart
 from shiftwatch_backend.monitors.lookup import monitor_named
 from shiftwatch_backend.monitors.tables import Monitor
-from shiftwatch_backend.opening import open_service
+from shiftwatch_backend.opening import open_service, require_own_folder
 from shiftwatch_backend.periodic import Duty
 
 
@@ -48,6 +49,33 @@ def test_two_writers_lose_no_increment_and_times_keep_their_zone(opened):
     with opened.reading() as session:
         monitor = monitor_named(session, "m")
     assert (monitor.version, monitor.created_at) == (100, created)
+
+
+def test_writer_that_stalls_loses_its_lock_and_is_told_to_try_again(tmp_path, postgres):
+    config = Config(data_dir=tmp_path, database_url=postgres.new_database(), lease_seconds=1)
+    with closing(open_service(config)) as service:
+        with service.writing() as session:
+            session.add(Monitor(name="m"))
+
+        def stall():
+            with service.writing() as stalled:
+                monitor_named(stalled, "m", lock=True).version = 1
+                with service.writing() as other:
+                    monitor_named(other, "m", lock=True).version = 2
+
+        with pytest.raises(OperationalError):
+            stall()
+        with service.reading() as session:
+            assert monitor_named(session, "m").version == 2
+
+
+def test_process_with_another_data_folder_is_refused(bench, tmp_path_factory):
+    bench.monitor()
+    require_own_folder(bench.service)
+    url = str(bench.service.database.engine.url)
+    config = Config(data_dir=tmp_path_factory.mktemp("unmounted"), database_url=url)
+    with closing(open_service(config)) as astray, pytest.raises(CannotStart, match="DATA_DIR"):
+        require_own_folder(astray)
 
 
 def test_one_process_at_a_time_does_the_periodic_work(opened):

@@ -44,7 +44,8 @@ def test_bad_uploads_name_the_cause_and_store_nothing(each_bench):
 def test_reply_says_what_was_read_and_the_file_comes_back_as_sent(bench):
     bench.monitor()
     events = b"X;other\n1,5;a\n2,5;b\n"
-    response = bench.api.post("/api/monitors/m/batches?run=7", files={"file": ("a.csv", events)})
+    path = "/api/monitors/m/batches?run=7&sequence=&condition=&wait="
+    response = bench.api.post(path, files={"file": ("a.csv", events)})
     assert response.status_code == 202
     receipt = response.json()
     assert (receipt["status"], receipt["run"], receipt["n_events"]) == ("queued", 7, 2)

@@ -1,5 +1,6 @@
 """A lane's process. All that it does is compute, so a crash there costs one attempt at one job."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -48,6 +49,7 @@ def _main(config: Config, lane: Lane, runner: Connection) -> None:
     from shiftwatch_stats.device import default_device
     from shiftwatch_worker.context import Context
 
+    gc.freeze()  # A full collection of all that torch imports would hold up a verdict.
     context = Context(config, runner)
     runner.send(("device", str(default_device())))
     while True:

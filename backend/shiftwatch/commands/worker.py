@@ -5,7 +5,7 @@ import typer
 
 from shiftwatch_backend.errors import CannotStart
 from shiftwatch_backend.jobs.tables import LANES
-from shiftwatch_backend.opening import config_from_environment, open_service
+from shiftwatch_backend.opening import config_from_environment, open_service, require_own_folder
 from shiftwatch_backend.system import logs
 from shiftwatch_worker import cluster
 
@@ -29,4 +29,5 @@ def worker(
         )
     logs.configure(config)
     with closing(open_service(config)) as service:
+        require_own_folder(service)
         cluster.work(service, tuple(lane for lane in LANES if lane in names))

@@ -37,7 +37,6 @@ async def upload_batch(
     idempotency_key: Annotated[str | None, Header(max_length=500)] = None,
 ) -> Receipt:
     """Send an event file. A repeat returns the first batch, so retrying blindly is safe."""
-    labels.condition, labels.source = labels.condition or None, labels.source or None
     inbox: Inbox = request.app.state.inbox
     if not uploads.is_small(request):
         # Refuse before the file is sent, rather than after.

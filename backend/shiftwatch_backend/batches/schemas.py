@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from dateutil.parser import isoparse
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from shiftwatch_backend.api.common import Label, Time, Whole
 from shiftwatch_backend.batches.tables import BatchStatus
@@ -63,10 +63,16 @@ class Labels(BaseModel):
         default=None, description="ISO 8601 (UTC unless it says otherwise) or Unix time."
     )
     exposure: float | None = Field(
-        default=None, gt=0, le=1e30, description="Multiplies the setting `expected_events`."
+        default=None, ge=0, le=1e30, description="Multiplies the setting `expected_events`."
     )
     table: Label | None = Field(default=None, description="For a file that holds several.")
     wait: float = Field(default=0, ge=0, le=3600, description="Seconds to wait for the verdict.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_is_absent(cls, given: Any) -> Any:
+        """A script may fill in one URL for all cases, as in ?run=7&sequence=&exposure=."""
+        return {k: v for k, v in given.items() if v != ""} if isinstance(given, dict) else given
 
 
 class BatchOut(BaseModel):

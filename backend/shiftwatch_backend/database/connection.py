@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, ExceptionContext, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from shiftwatch_backend.config import Config
@@ -22,7 +23,7 @@ class Database:
         file = URL.create("sqlite", database=str(config.data_dir / "shiftwatch.sqlite"))
         url = make_url(config.database_url or file)
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.engine = _open_sqlite(url) if self.is_sqlite else _open_postgres(url)
+        self.engine = _open_sqlite(url) if self.is_sqlite else _open_postgres(url, config)
         self._writer = self.engine.execution_options(writing=True)
         # SQLite's own wait for the write lock is a sleep that grows to 100 ms.
         self._turn: AbstractContextManager[Any] = (
@@ -54,14 +55,32 @@ def upsert(session: Session, table: type[Base]) -> sqlite.Insert | postgresql.In
     return sqlite.insert(table) if is_sqlite else postgresql.insert(table)
 
 
-def _open_postgres(url: URL) -> Engine:
-    return create_engine(
+def _open_postgres(url: URL, config: Config) -> Engine:
+    engine = create_engine(
         url.set(drivername="postgresql+psycopg"),
         pool_pre_ping=True,
         pool_size=10,
         max_overflow=10,
         connect_args={"connect_timeout": 5, "tcp_user_timeout": 30_000},
     )
+    milliseconds = round(1000 * config.lease_seconds)
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A process that freezes or is cut off must not keep a monitor's lock from all others.
+        if connection.get_execution_options().get("writing"):
+            connection.exec_driver_sql(
+                f"SET LOCAL idle_in_transaction_session_timeout = {milliseconds}"
+            )
+
+    @event.listens_for(engine, "handle_error")
+    def lost_connection(context: ExceptionContext) -> OperationalError | None:
+        """Whatever ended the connection, the remedy is the same: try again."""
+        if context.is_disconnect and not context.is_pre_ping:
+            return OperationalError(context.statement, None, context.original_exception)
+        return None
+
+    return engine
 
 
 def _open_sqlite(url: URL) -> Engine:
