@@ -58,7 +58,8 @@ def test_reply_says_what_was_read_and_the_file_comes_back_as_sent(bench):
 
 def test_large_upload_is_spooled_and_leaves_no_scratch_file(bench):
     bench.monitor()
-    events = expo_csv(150_000, seed=1)
+    events = expo_csv(1000, seed=1).removeprefix(b"x\n")
+    events = b"x\n" + events * 500
     for batch_id in (
         bench.upload(events, run=1),
         ok(bench.api.post("/api/monitors/m/batches", files={"file": events}))["id"],
@@ -148,6 +149,18 @@ def test_past_a_limit_comes_a_refusal_that_names_it(tmp_path, monkeypatch):
         assert response.headers["Retry-After"]
         bench.drain()
         assert bench.send().status_code == 202
+
+
+def test_json_that_cannot_be_taken_is_refused_in_the_usual_shape(bench):
+    bench.monitor()
+
+    def patch(content, kind="application/json"):
+        return bench.api.patch("/api/monitors/m", content=content, headers={"Content-Type": kind})
+
+    assert "4 MiB" in refusal(patch(b" " * 5_000_000), 413)
+    assert "not JSON" in refusal(patch(b'{"subsystem":'), 422)
+    assert "Content-Type" in refusal(patch(b"{}", "text/plain"), 422)
+    assert "Unicode" in refusal(patch(rb'{"settings": {"confirmed_runs": ["\ud800"]}}'), 422)
 
 
 def test_nearly_full_disk_refuses_uploads_and_still_judges(bench):

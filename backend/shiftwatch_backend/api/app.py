@@ -7,10 +7,10 @@ from fastapi import FastAPI
 from starlette.types import Lifespan
 
 from shiftwatch_backend.api import errors
+from shiftwatch_backend.api.body_limit import BodyLimit
 from shiftwatch_backend.api.changes import Watcher
 from shiftwatch_backend.api.uploads import Intake
 from shiftwatch_backend.batches.accept import Inbox
-from shiftwatch_backend.config import MIB
 from shiftwatch_backend.service import Service
 
 ROUTERS: list[str] = [
@@ -47,8 +47,6 @@ def create_api(service: Service, lifespan: Lifespan[FastAPI] | None = None) -> F
         docs_url=None,
         redoc_url=None,
         responses=errors.RESPONSES,
-        # Routes that take event files set their own limit.
-        max_body_size=4 * MIB,
     )
     app.state.service = service
     app.state.config = service.config
@@ -56,6 +54,7 @@ def create_api(service: Service, lifespan: Lifespan[FastAPI] | None = None) -> F
     app.state.inbox = Inbox(service)
     app.state.watcher = Watcher(service)
     errors.install(app)
+    app.add_middleware(BodyLimit)
     for router in ROUTERS:
         app.include_router(resolve_name(router), prefix="/api")
     for installer in INSTALLERS:

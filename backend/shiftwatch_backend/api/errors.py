@@ -7,7 +7,8 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
-from sqlalchemy.exc import OperationalError
+from pydantic_core import PydanticSerializationError
+from sqlalchemy.exc import OperationalError, StatementError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.requests import ClientDisconnect
 
@@ -54,6 +55,14 @@ def install(app: FastAPI) -> None:
             return _answer(507, "The disk is full. Nothing was stored. Free space, then try again.")
         part = "data folder" if isinstance(error, OSError) else "database"
         return _answer(503, f"The {part} cannot be reached. Try again; a repeated upload is safe.")
+
+    @app.exception_handler(StatementError)
+    @app.exception_handler(PydanticSerializationError)
+    async def unstorable(_: Request, error: Exception) -> JSONResponse:
+        # JSON can spell half a surrogate pair, which no database or reply can hold.
+        if "surrogates not allowed" not in str(getattr(error, "orig", error)):
+            raise error
+        return _answer(422, "A text in the body is not valid Unicode: it has a lone surrogate.")
 
     @app.exception_handler(Exception)
     async def broken(_: Request, error: Exception) -> JSONResponse:

@@ -15,6 +15,7 @@ from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
+from shiftwatch_backend.api import body_limit
 from shiftwatch_backend.config import MIB
 from shiftwatch_backend.errors import Busy, Gone
 from shiftwatch_backend.files import TooLarge
@@ -31,8 +32,6 @@ _RAW = {"application/octet-stream": {"schema": _BINARY}}
 _FORM = {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
 
 TAKES_FILES: dict[str, Any] = {
-    # `receive` applies the configured limit, with a message that says which it is.
-    "max_body_size": 2**62,
     "openapi_extra": {
         "requestBody": {"content": {**_RAW, "multipart/form-data": {"schema": _FORM}}}
     },
@@ -61,6 +60,7 @@ async def receive(request: Request, work: Callable[[list[Source]], T], *, most_f
     declared = int(request.headers.get("content-length", 0))
     _require_within_limit(service, declared)
     service.storage.require_room(declared)
+    body_limit.lift(request)
     intake.receiving += 1
     try:
         with ExitStack() as scratch:
