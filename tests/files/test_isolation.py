@@ -1,7 +1,9 @@
+import errno
 import functools
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 
@@ -22,6 +24,13 @@ def test_a_reader_that_crashes_or_hangs_costs_only_its_own_file(ending):
 def test_a_reader_that_is_ended_from_outside_does_not_blame_the_file():
     with pytest.raises(ChildProcessError, match="status 9"):
         isolation.run(functools.partial(os._exit, 9), 0)
+
+
+@pytest.mark.parametrize("fault", [ImportError(), MemoryError(), OSError(errno.EIO, "I/O error")])
+def test_a_fault_of_the_machine_is_not_put_down_to_the_file(monkeypatch, fault):
+    monkeypatch.setattr("shiftwatch_backend.files.formats.Format.open", Mock(side_effect=fault))
+    with pytest.raises(type(fault)):
+        read_events(content("csv", EVENTS))
 
 
 def test_a_large_file_is_parsed_outside_the_interpreter_that_threads_share(monkeypatch):

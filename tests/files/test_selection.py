@@ -30,6 +30,7 @@ def derived(formula):
         ("hypot(px, py)", [5, 10, None]),
         ("sqrt(PX**2 + py**2)", [5, 10, None]),
         ("Muon_pt[0] - Muon_pt[-1]", [20, None, 0]),
+        ("py\u00a0+\n1", [5, 9, 2]),
         ("len(Muon_pt)", [2, 0, 1]),
         ("`drift time` * 2", [2, 4, 6]),
         ("event % 2", [1, 0, 1]),

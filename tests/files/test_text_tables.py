@@ -69,6 +69,7 @@ def test_the_usual_spellings_of_a_missing_value_are_missing(spelling):
         ("a,b,c\n1,2,3\n4,5,6\n7,8", "Row 3, '7,8', has 2 cells"),
         ("a,b,c\n1,2,3\n7,8", "has 2 cells"),
         ('a,b\n1,"x\n2,y\n', "opens a quote that is never closed"),
+        pytest.param("a,b" + "1,2" * 200, "-d removes line ends", id="curl -d"),
         ("a,a\n1,2\n", "Two columns are named 'a'"),
     ],
 )

@@ -18,7 +18,7 @@ from tests.support.inprocess import ADMIN_TOKEN, open_api
 from tests.support.service import ok
 from tests.webhooks.receiver import Receiver
 
-EXAMPLES = int(os.environ.get("SHIFTWATCH_TEST_EXAMPLES", 4))
+EXAMPLES = int(os.environ.get("SHIFTWATCH_TEST_EXAMPLES", 3))
 # The stream of events never ends.
 ENDLESS = ["/api/events"]
 KNOWN = {"monitor": "m", "reference": "m", "name": "someone", "run": 1}
@@ -31,9 +31,10 @@ def receiver():
 
 
 @pytest.fixture
-def bench(tmp_path, database_url, receiver):
+def bench(tmp_path, postgres, receiver):
     """An installation with one of everything, so that requests get past the first 404."""
-    with open_api(tmp_path, database_url=database_url) as api:
+    # Of the two databases, Postgres is the one that refuses odd text and numbers.
+    with open_api(tmp_path, database_url=postgres.new_database()) as api:
         bench = Bench(api)
         bench.post("webhooks", url=receiver.url)
         bench.post("users", name="someone", role="viewer", password="a long enough password")

@@ -22,7 +22,7 @@ from shiftwatch_stats.sample import Column
 
 _CONSTANTS = {"pi": np.pi, "nan": np.nan, "true": True, "false": False}
 _C_SPELLINGS = {"&&": " and ", "||": " or ", "!": " not "}
-_TOKENS = re.compile(r"""`([^`]+)`|"[^"]*"|'[^']*'|&&|\|\||!(?!=)""")
+_TOKENS = re.compile(r"""`([^`]+)`|"[^"]*"|'[^']*'|&&|\|\||!(?!=)|\s""")
 
 
 class Expression:
@@ -31,7 +31,7 @@ class Expression:
         self.columns: list[str] = []
         self._quoted: dict[str, str] = {}
         try:
-            python = _TOKENS.sub(self._translate, " ".join(text.splitlines())).strip()
+            python = _TOKENS.sub(self._translate, text).strip()
             self._tree = self._checked(ast.parse(python, mode="eval").body)
         except SyntaxError as error:
             raise self._error(error.msg) from None
@@ -62,7 +62,7 @@ class Expression:
 
     def _translate(self, token: re.Match[str]) -> str:
         if token[1] is None:
-            return _C_SPELLINGS.get(token[0], token[0])
+            return " " if token[0].isspace() else _C_SPELLINGS.get(token[0], token[0])
         stand_in = f"__quoted_{len(self._quoted)}"
         self._quoted[stand_in] = token[1]
         return stand_in

@@ -78,7 +78,7 @@ def serve() -> None:
         signal.alarm(seconds)
         try:
             sample, report = job()
-        except (InputError, OSError) as error:
+        except (InputError, OSError, ImportError, MemoryError) as error:
             _send(error, replies)
         else:
             _send(report, replies)

@@ -68,6 +68,14 @@ def recognise(source: Source) -> Format:
     return _JSON if _JSON_START.match(text) else _TEXT
 
 
+def is_machines_fault(error: Exception) -> bool:
+    """A sender told that its file is damaged drops it, so these are not put down to the file."""
+    if isinstance(error, OSError):
+        # A damaged offset leads to a seek that the system finds invalid.
+        return error.errno not in (None, errno.EINVAL, errno.EOVERFLOW)
+    return isinstance(error, ImportError | MemoryError)
+
+
 @contextmanager
 def blaming_the_file(format: str) -> Iterator[None]:
     """Report a library's failure as the file's: given damaged bytes, they raise anything."""
@@ -82,7 +90,7 @@ def blaming_the_file(format: str) -> Iterator[None]:
             "UTF-8 (in a spreadsheet, 'CSV UTF-8')."
         ) from None
     except Exception as error:
-        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        if is_machines_fault(error):
             raise
         raise InputError(
             f"The {format} file is damaged or cut short: {cause_of(error)}. If it was still being "

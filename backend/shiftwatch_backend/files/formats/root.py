@@ -12,7 +12,7 @@ import awkward as ak
 import pyarrow as pa
 import uproot
 
-from shiftwatch_backend.files.formats import arrow
+from shiftwatch_backend.files.formats import arrow, is_machines_fault
 from shiftwatch_backend.files.report import cause_of, quoted
 from shiftwatch_backend.files.source import Source
 from shiftwatch_backend.files.table import Table, Unreadable, choose
@@ -75,6 +75,8 @@ def _read(branch: Any, type: Any, rows: int) -> Any:
     try:
         array = _arrow(branch.array())
     except Exception as error:
+        if is_machines_fault(error):
+            raise
         return Unreadable(f"uproot cannot read it: {cause_of(error)}.")
     if len(array) != rows:
         return Unreadable(f"It has {len(array):,} entries, while the tree has {rows:,}.")

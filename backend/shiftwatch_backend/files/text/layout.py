@@ -164,6 +164,11 @@ def _headed(attempt: _Attempt, head: list[str]) -> Layout:
 def _headless(attempt: _Attempt, head: list[str]) -> Layout:
     full = [number for number, row in attempt.rows.items() if len(row) == attempt.width]
     start = next((n for n in full if "number" in attempt.kinds[n]), full[0])
+    kinds = attempt.kinds[start]
+    if len(attempt.rows) == 1 and kinds[0] == "text" and kinds.count("number") > 100:
+        raise InputError(
+            "The whole table is on one line. With curl, use --data-binary: -d removes line ends."
+        )
     _refuse_unfit_header(attempt, head, start)
     start = min([start, *(n for n in full if "text" not in attempt.kinds[n])])
     # numpy.savetxt writes the header as a comment.
