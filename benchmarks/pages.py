@@ -107,8 +107,8 @@ def memory(browser, folder, quick):
                 heap = tools.send("Runtime.getHeapUsage")["usedSize"] / 1e6
                 counts = tools.send("Memory.getDOMCounters")
                 print(
-                    f"{step * updates // 10:8,} updates: {heap:5.1f} MB, {counts['nodes']:,} nodes, "
-                    f"{counts['jsEventListeners']} listeners",
+                    f"{step * updates // 10:8,} updates: {heap:5.1f} MB, "
+                    f"{counts['nodes']:,} nodes, {counts['jsEventListeners']} listeners",
                     flush=True,
                 )
             page.close()
