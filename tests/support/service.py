@@ -84,9 +84,9 @@ class Service:
         url = f"http://127.0.0.1:{port}"
         return self._add(["serve", "--port", port], lambda: answers(f"{url}/healthz")), url
 
-    def add_worker(self):
+    def add_worker(self, *options):
         """A `worker` process, not yet started."""
-        return self._add(["worker"], lambda: True)
+        return self._add(["worker", *options], lambda: True)
 
     def _add(self, arguments, ready):
         log = self.folder / f"{arguments[0]}-{len(self.processes)}.log"
