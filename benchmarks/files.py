@@ -4,6 +4,7 @@ python -m benchmarks.files [read] [register] [start] [compare] [--quick]
 """
 
 import argparse
+import contextlib
 import os
 import statistics
 import subprocess
@@ -21,6 +22,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from shiftwatch import Client, read_events
+from shiftwatch_backend.files import isolation
 from tests.files.forms import content
 from tests.support.service import SHIFTWATCH, Service
 
@@ -76,12 +78,12 @@ def register(folder, quick):
         write(reference, file := folder / "reference")
         with Service(folder / name) as service, Client(service.url, service.token) as client:
             client.add_reference("warm-up", events(200))
-            before, jobs = service.serve.family()[0].memory_info().rss, service.serve.family()[1:]
+            before = _memory(service)
             peak, waits, start = 0, [], time.perf_counter()
             with ThreadPoolExecutor() as pool:
                 reply = pool.submit(client.add_reference, "large", file)
                 while not reply.done():
-                    peak = max(peak, _memory(set(service.serve.family()) - set(jobs)) - before)
+                    peak = max(peak, _memory(service) - before)
                     waits.append(1000 * seconds(lambda s=service: s.api.get("/api/monitors"), 1))
                     time.sleep(0.02)
             took = time.perf_counter() - start
@@ -93,13 +95,13 @@ def register(folder, quick):
     table(*rows)
 
 
-def _memory(processes):
-    total = 0
-    for process in processes:
-        try:
-            total += process.memory_info().rss
-        except psutil.NoSuchProcess:
-            continue
+def _memory(service):
+    serve, *children = service.serve.family()
+    total = serve.memory_info().rss
+    for child in children:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if isolation.__name__ in " ".join(child.cmdline()):
+                total += child.memory_info().rss
     return total
 
 

@@ -115,7 +115,7 @@ FORMATS = {
     "bzip2": lambda f: bz2.compress(csv(f).encode()),
     "xz": lambda f: lzma.compress(csv(f).encode()),
     "zstd": lambda f: pa.compress(csv(f).encode(), "zstd", asbytes=True),
-    "parquet": lambda f: f.to_parquet(index=True, row_group_size=64),
+    "parquet": lambda f: f.to_parquet(index=True, row_group_size=len(f) // 2 + 1),
     "arrow file": lambda f: written(lambda file: feather.write_feather(f, file, "zstd")),
     "arrow stream": _stream,
     "json records": lambda f: json.dumps(f.to_dict("records")),

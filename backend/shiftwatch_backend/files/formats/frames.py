@@ -36,7 +36,7 @@ def _fixed_format(arrays: Mapping[str, Array], group: str, source: Source) -> di
         assert isinstance(column, Column)
         return list(map(str, column.tolist()))
 
-    columns = {}
+    columns: dict[str, Array] = {}
     for path in arrays:
         if path.startswith(f"{group}/block") and path.endswith("_items"):
             block = arrays[path.removesuffix("items") + "values"]
@@ -48,7 +48,7 @@ def _fixed_format(arrays: Mapping[str, Array], group: str, source: Source) -> di
 
 def _table_format(table: Array, attributes: Any, source: Source) -> dict[str, Array]:
     read = table.loader(source)
-    columns = {}
+    columns: dict[str, Array] = {}
     for block in (table.dtype.names or ())[1:]:
         # The names are a pickled list. Its instructions are only looked at, and never run.
         steps = pickletools.genops(bytes(attributes[f"{block}_kind"]))
