@@ -51,9 +51,7 @@ def aggregate_batches(
     rung = Rung(size=round(float(np.mean(sizes))), batches=len(fits), rate=observed.joint_rate)
     rng = np.random.default_rng([settings.seed, 6])
     toys = Simulation(family, rung, tested=tested).run(settings.toys or _TOYS, rng, progress)
-    verdict = Verdict(
-        plan, model.baseline, Null.of(toys.t, len(family.bases), settings.combine), observed
-    )
+    verdict = Verdict(plan, model.baseline, family.null(toys.t), observed)
     sum_null = Null.of(toys.summed, len(family.bases), settings.combine)
     summed = np.sum([fit.t for fit in fits[:tested]], 0)
     level = float(

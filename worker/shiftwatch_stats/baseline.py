@@ -32,23 +32,20 @@ class Baseline:
             spread = measured + spread if spread else measured
         return cls(family, spread, templates)
 
-    def evidence(self, counts: Array) -> Tensor:
-        """The signed G/2 in each of the scan's regions, as a column. It is about shape alone."""
-        family, size = self.family, self.family.events.effective_size
-        expected = float(family.scan.grid.part(counts, 0).sum())
-        seen = family.scan.sums(family.tensor(counts, torch.float32)[:, None])
-        evidence = half_g(seen, family.region_shares * size, expected / (expected + size))
-        evidence *= family.shape_gain
+    def evidence(self, counts: Array, expected_rate: float | None = None) -> Tensor:
+        """The signed G/2 in each of the scan's regions, as a column. Without a rate, of shape."""
+        family, scan, size = self.family, self.family.scan, self.family.events.effective_size
+        expected = expected_rate or float(scan.grid.part(counts, 0).sum())
+        seen = scan.sums(family.tensor(counts, torch.float32)[:, None])
+        shares = family.region_shares.clone()
+        wander = [self.spread.regions.sqrt()] if self.spread else []
+        scan.bridge(seen, shares, *wander)
+        evidence = half_g(seen, shares * size, expected / (expected + size))
+        if not expected_rate:
+            evidence *= family.shape_gain
         if self.spread is None:
             return evidence
-        return self.spread.profile(evidence, seen - expected * family.region_shares, expected)
-
-    def scan_t(self, evidence: Tensor, n_events: int, expected_rate: float | None) -> Array:
-        rate, size = None, self.family.events.effective_size
-        if expected_rate:
-            counts = self.family.tensor(np.array([[n_events], [size]], float))
-            rate = half_g(counts[0], counts[1], expected_rate / (expected_rate + size))
-        return self.family.scan.t(evidence, rate)[0].cpu().numpy()
+        return self.spread.profile(evidence, seen - expected * shares, expected * wander[0])
 
     def levels(self, null: Null, t: Array, size: float, batches: float = 1) -> Array:
         """−log p of each member, for `batches` batches of `size` events."""
@@ -60,5 +57,7 @@ class Baseline:
                     batches * size**2 * basis.response(size, ridge) @ self.spread.kernels[index]
                 )
                 if excess > 0:
-                    levels[index] = self.spread.kernel_level(null.members[index], t[index], excess)
-        return np.maximum(levels, 0)
+                    levels[index] = self.spread.kernel_level(
+                        null.members[index], t[index], float(excess)
+                    )
+        return np.asarray(np.maximum(levels, 0))

@@ -61,7 +61,7 @@ class Kernel:
         norms = points.square().sum(1, keepdim=True)
         lifted = torch.cat([points, norms, torch.ones_like(norms)], 1)
         values = points.new_empty((len(points), len(self.centres)), dtype=self.dtype)
-        for rows in slices(*values.shape, points.device):
+        for rows in slices(len(points), len(self.centres), points.device):
             if self.double:
                 torch.mm(lifted[rows], self._lifted_centres, out=values[rows])
             else:

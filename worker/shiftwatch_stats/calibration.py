@@ -48,7 +48,6 @@ class Calibration:
         """The null between these rungs, given their weights."""
         if missing := [rung for rung in rungs if rung not in self._stages]:
             raise Uncalibrated(missing)
-        family = model.family
         for rung in rungs.keys() - self._nulls.keys():
-            self._nulls[rung] = Null.of(self.toys(rung), len(family.bases), family.settings.combine)
+            self._nulls[rung] = model.family.null(self.toys(rung))
         return Null.between([self._nulls[rung] for rung in rungs], list(rungs.values()))

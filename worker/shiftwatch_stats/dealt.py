@@ -53,7 +53,7 @@ class Toys:
 
     def by_window(self, values: Tensor) -> Tensor:
         """(J, c) as (W, k, c)."""
-        return values.unflatten(0, (-1, self.per_window))
+        return torch.unflatten(values, 0, (-1, self.per_window))
 
     def in_window(self, values: Tensor) -> Tensor:
         """For each toy, the sum over its window."""
@@ -104,7 +104,7 @@ class DealtDesign:
 
     def _features_of(self, blocks: slice) -> Tensor:
         rows = self._toys.deal.rows[blocks]
-        phi = self._source(np.maximum(rows, 0).ravel()).unflatten(0, rows.shape)
+        phi = self._source(np.maximum(rows, 0).ravel()).view(*rows.shape, -1)
         return phi if rows.min() >= 0 else phi.mul_(self._toys.present[blocks, :, None])
 
     @cached_property
@@ -113,7 +113,7 @@ class DealtDesign:
 
     def _to_slots(self, values: Tensor) -> Tensor:
         holder = self._toys.holder
-        return values.index_select(0, holder.flatten()).unflatten(0, holder.shape)
+        return values.index_select(0, holder.flatten()).view(*holder.shape, -1)
 
     def evaluate(self, theta: Tensor) -> Tensor:
         return self._to_slots(theta) @ self._features.mT
@@ -166,8 +166,10 @@ class DealtDesign:
             f = thetas[window[blocks]].flatten(1, 2) @ self._features[blocks].mT
             squares.append(f.square().mul_(toys.shares[blocks, None]).sum(2))
             if toys.per_window > 1:
-                f = aggregate(f.unflatten(1, (-1, toys.per_window)), log_shares[window[blocks]], 2)
+                f = aggregate(
+                    torch.unflatten(f, 1, (-1, toys.per_window)), log_shares[window[blocks]], 2
+                )
                 merged.append(f.mul_(toys.present[blocks, None]).sum(2, keepdim=True))
-        sums = torch.cat(squares).unflatten(1, (-1, toys.per_window))
+        sums = torch.cat(squares).view(*window.shape, -1)
         self._crossed = theta, (sums, torch.cat(merged) if merged else sums)
         return self._crossed[1]

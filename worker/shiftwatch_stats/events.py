@@ -160,7 +160,7 @@ def reference_events(reference: Sample, schema: Schema, settings: Settings) -> t
         events = events.take(keep)
     _require_size(int(events.effective_size), "effective events, given its weights")
     if events.event is not None:
-        count = np.count_nonzero(np.bincount(events.event))
+        count = int(np.count_nonzero(np.bincount(events.event)))
         _require_size(count, f"different event numbers in {schema.event_column!r}")
     return events, share
 

@@ -14,6 +14,7 @@ from shiftwatch_stats.basis import Basis, default_widths, prepare_basis
 from shiftwatch_stats.device import default_device
 from shiftwatch_stats.events import Array, Events
 from shiftwatch_stats.grid import Grid
+from shiftwatch_stats.null import Null
 from shiftwatch_stats.probe import PROBE_ROWS, Probe
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.scaling import Scaling
@@ -87,6 +88,19 @@ class Family:
         """The members, kernels first."""
         return [basis.name for basis in self.bases] + self.scan.names * self.settings.scan
 
+    def null(self, t: Array) -> Null:
+        """The null from toys (toys, members).
+
+        Where the scan runs it sees most of what the narrower kernels see, so they get a smaller
+        share of the false alarms. The widest kernel alone sees smooth changes, and keeps its own.
+        """
+        weights = np.ones(len(self.names))
+        if self.settings.scan:
+            widths = np.array([basis.kernel.width for basis in self.bases])
+            scans = [2 if name == "scan narrow" else 3 for name in self.scan.names]
+            weights = np.append(np.where(widths == widths.max(), 2, 0.5), scans)
+        return Null.of(t, len(self.bases), self.settings.combine, weights)
+
     def tensor(self, array: Array, dtype: torch.dtype | None = None) -> Tensor:
         return torch.tensor(array, dtype=dtype, device=self.device)
 
@@ -97,10 +111,16 @@ class Family:
         """4λ(N_R + n), the penalty's part of the Newton step's matrix."""
         return 4 * self.settings.penalty * (len(self.events) + n_events)
 
+    def features(self, points: Tensor) -> list[Tensor]:
+        """φ at rows of the reference, in the directions that matter there for any batch size."""
+        size = len(self.events) / (1 if self.pool_start == 0 else 4)
+        ridge = self.ridge(0)
+        return [basis.features(points, basis.rank(size, ridge)) for basis in self.bases]
+
     @cached_property
     def probe_features(self) -> list[Tensor]:
         points = self.points(self.events.sample.take(self.probe.rows))
-        return [basis.features(points) for basis in self.bases]
+        return self.features(points)
 
     @cached_property
     def probe_shares(self) -> Tensor:

@@ -34,11 +34,16 @@ class Place:
 class Survey:
     """The scan's view of some events. The reference is scaled to them, so it is about shape."""
 
-    def __init__(self, family: Family, sample: Sample, counts: Array, evidence: Tensor) -> None:
+    def __init__(
+        self, family: Family, sample: Sample, counts: Array, evidence: Tensor, plain: Tensor
+    ) -> None:
+        """`evidence` allows for harmless variation and says what counts; `plain` ranks that."""
         self._family, self._sample, self._counts = family, sample, counts
         self._scan, self._grid = family.scan, family.scan.grid
-        self._evidence = evidence[:, 0].cpu().numpy()
-        self._scores = self._scan.scores(evidence)[:, 0].cpu().numpy()
+        self._evidence = plain[:, 0].cpu().numpy()
+        scores = self._scan.scores(evidence)
+        scores = torch.where(scores > _WORTH_TELLING, self._scan.scores(plain), scores)
+        self._scores = scores[:, 0].cpu().numpy()
         histogram = self._scan.histogram
         starts = np.flatnonzero(np.diff(histogram, prepend=-1))
         self.best = np.full(len(self._grid.starts) - 1, -np.inf)
@@ -60,7 +65,7 @@ class Survey:
                 continue
             else:
                 region = int(self._strongest(histogram)[0])
-                found.append(self._place(region, self._scan.region(region), score))
+                found.append(self._place(region, self._scan.region(region, self._counts), score))
             told.update(features)
         return sorted(found, key=lambda place: -place.score)[:_MOST_FINDINGS]
 
@@ -78,7 +83,7 @@ class Survey:
             score = float(self._scores[region])
             if found and (score < _WORTH_TELLING or len(found) == _MOST_IN_A_FEATURE):
                 break
-            if not taken[cells := self._scan.region(region)].any():
+            if not taken[cells := self._scan.region(region, self._counts)].any():
                 cells = self._sharpest(feature, cells)
                 taken[cells] = True
                 found.append(self._place(region, cells, score))

@@ -52,9 +52,18 @@ class Expectation:
     second_moment: Tensor
     """Roughly NΛ, as (J, r): only the preconditioner uses it."""
     probe: Tensor
+    """φ at the probe's rows, without the last directions, in which it is as good as 0."""
     probe_weights: Tensor
     """(J, P)."""
     ridge: float
+
+    def at_probe(self, theta: Tensor) -> Tensor:
+        return theta[:, : self.probe.shape[1]] @ self.probe.T
+
+    def from_probe(self, values: Tensor) -> Tensor:
+        """Σ w · value · φ over the probe: the transpose of `at_probe`, with the weights."""
+        sums = (self.probe_weights * values) @ self.probe
+        return torch.nn.functional.pad(sums, (0, self.sums.shape[1] - sums.shape[1]))
 
 
 @dataclass(frozen=True)
@@ -81,7 +90,7 @@ def fit(design: Design, expectation: Expectation, newton_steps: int) -> Solution
     if newton_steps != 1:
         first = theta
         theta = _further_steps(design, expectation, first, diagonal, newton_steps)
-        before, after = (_exp_(v @ expectation.probe.T) for v in (first, theta))
+        before, after = (_exp_(expectation.at_probe(v)) for v in (first, theta))
         reference_term += (expectation.probe_weights * (after - before)).sum(1)
     return Solution(theta, (theta.double() * design.sums).sum(1), reference_term)
 
@@ -90,7 +99,7 @@ def _reference_term(design: Design, expectation: Expectation, theta: Tensor) -> 
     """Exact to second order from the moments; only e^f − 1 − f − f²/2 takes the probe's rows."""
     term = (theta.double() * expectation.sums).sum(1) + design.reference_square(theta) / 2
     for rows in slices(len(theta), len(expectation.probe) * 2, theta.device):
-        f = theta[rows] @ expectation.probe.T
+        f = expectation.at_probe(theta[rows])
         second_order = torch.addcmul(f, f, f, value=0.5).add_(1)
         remainder = _exp_(f).sub_(second_order)
         term[rows] += remainder.mul_(expectation.probe_weights[rows]).sum(1)
@@ -105,22 +114,22 @@ def _further_steps(
     At the first step the gradient's linear part vanishes, for the whole reference. What is left
     of the gradient is its departure from that line, which the probe's rows measure well.
     """
-    probe, weights, ridge = expectation.probe, expectation.probe_weights, expectation.ridge / 4
-    data_line, probe_line = 0.5 + design.evaluate(first) / 4, 0.5 + first @ probe.T / 4
+    at_probe, ridge = expectation.at_probe, expectation.ridge / 4
+    data_line, probe_line = 0.5 + design.evaluate(first) / 4, 0.5 + at_probe(first) / 4
     theta = first
     for _ in range((steps or _MOST_NEWTON_STEPS) - 1):
-        data, reference = design.evaluate(theta).sigmoid(), (theta @ probe.T).sigmoid()
+        data, reference = design.evaluate(theta).sigmoid(), at_probe(theta).sigmoid()
         gradient = design.collect(data - data_line) + ridge * (theta - first)
-        gradient += (weights * (reference - probe_line)) @ probe
-        slopes = data * (1 - data), weights * reference * (1 - reference)
+        gradient += expectation.from_probe(reference - probe_line)
+        slopes = data * (1 - data), reference * (1 - reference)
 
         def hessian(v: Tensor, slopes: tuple[Tensor, Tensor] = slopes) -> Tensor:
-            at_probe = (slopes[1] * (v @ probe.T)) @ probe
-            return design.collect(slopes[0] * design.evaluate(v)) + at_probe + ridge * v
+            theirs = expectation.from_probe(slopes[1] * at_probe(v))
+            return design.collect(slopes[0] * design.evaluate(v)) + theirs + ridge * v
 
         step = conjugate_gradients(hessian, gradient, diagonal / 4, tolerance=1e-3)
         # A full step can overshoot where the logistic is flat.
-        theta = theta - step / ((step @ probe.T).abs().amax(1, keepdim=True) / 4).clamp(min=1)
+        theta = theta - step / (at_probe(step).abs().amax(1, keepdim=True) / 4).clamp(min=1)
         if (step * gradient).sum(1).max() < 1e-4:
             break
     return theta

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import hashlib
-from collections import OrderedDict
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import torch
+from cachetools import LRUCache
 from torch import Tensor
 
 from shiftwatch_stats import falkon_solver, packing
@@ -18,7 +17,7 @@ from shiftwatch_stats.family import Family
 from shiftwatch_stats.fit import Expectation, Solution, fit
 from shiftwatch_stats.sample import Column, Sample
 
-_REMEMBERED_NUMBERS = 80_000_000
+_recent: LRUCache[tuple[Family, str], Encoded] = LRUCache(600 * 2**20, lambda batch: batch.nbytes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,33 +67,27 @@ class Fit:
 class Encoded:
     """A batch as a family sees it. The last few are remembered, as each serves several windows."""
 
-    _recent: ClassVar[OrderedDict[tuple[Family, str], Encoded]] = OrderedDict()
-
     def __init__(self, family: Family, sample: Sample) -> None:
         self._family, self._sample = family, sample
         self.points = family.points(sample)
-        self._size = len(sample) * sum(len(basis.mean) for basis in family.bases) + 100_000
+        per_row = sum(len(b.mean) * b.projection.element_size() for b in family.bases)
+        self.nbytes = len(sample) * per_row + 2**22
+        self._kept = (family.settings.window or 1) > 1 and self.nbytes <= _recent.maxsize
         self._kernels: dict[int, Tensor] = {}
         self._counts: Array | None = None
 
     @classmethod
     def of(cls, family: Family, sample: Sample, key: str) -> Encoded:
-        if (family.settings.window or 1) == 1:
-            return cls(family, sample)
-        encoded = cls._recent.pop((family, key), None) or cls(family, sample)
-        cls._recent[family, key] = encoded
-        while (
-            sum(other._size for other in cls._recent.values()) > _REMEMBERED_NUMBERS
-            or len(cls._recent) > 128
-        ):
-            cls._recent.popitem(last=False)
+        encoded = _recent.get((family, key)) or cls(family, sample)
+        if encoded._kept:
+            _recent[family, key] = encoded
         return encoded
 
     def kernel(self, index: int) -> Tensor:
         if index in self._kernels:
             return self._kernels[index]
         values = self._family.bases[index].kernel(self.points)
-        if (self._family.settings.window or 1) > 1 and self._size <= _REMEMBERED_NUMBERS:
+        if self._kept:
             self._kernels[index] = values
         return values
 

@@ -129,5 +129,12 @@ def _variation(family: Family, name: str, varied: Events) -> tuple[str, float, S
 
 
 def _coarse(family: Family, counts: Array) -> Array:
+    """Each feature in its quantile bins, and each pair in four by four."""
     grid = family.scan.grid
-    return np.concatenate([np.bincount(b, grid.part(counts, i)) for i, b in enumerate(grid.bins)])
+    parts = [np.bincount(bins, grid.part(counts, i)) for i, bins in enumerate(grid.bins)]
+    for histogram in range(len(grid.axes), len(grid.starts) - 1):
+        table = grid.part(counts, histogram)
+        for axis, length in enumerate(table.shape):
+            table = np.add.reduceat(table, np.unique(np.arange(4) * length // 4), axis)
+        parts.append(table.ravel())
+    return np.concatenate(parts)

@@ -19,8 +19,6 @@ LEVELS = np.concatenate(
 
 # The fitted tail takes over at the toy that is this far from the top.
 _ANCHOR = 10
-# The kernels overlap, so a scan member gets three times a kernel's share of the false alarms.
-_SCAN_LOG_WEIGHT = np.log(3)
 _TAIL_TOYS = 100
 _TAIL_MARGIN = 1.13
 # Values of t this close are a tie, as a discrete feature gives them, and ties count as larger.
@@ -34,12 +32,15 @@ class Null:
     members: Array
     combined: Array
     combine: str
-    kernels: int
+    log_weights: Array | float
     toys: int
 
     @classmethod
-    def of(cls, t: Array, kernels: int, combine: str) -> Null:
-        """From toys (toys, members), whose first `kernels` columns are kernel members."""
+    def of(cls, t: Array, kernels: int, combine: str, weights: Array | float = 1) -> Null:
+        """From toys (toys, members), whose first `kernels` columns are kernel members.
+
+        The minimum is taken of each p-value divided by its member's weight.
+        """
         ordered = np.sort(t.astype(np.float64), axis=0).T
         members = np.stack(
             [
@@ -47,10 +48,10 @@ class Null:
                 for index, toys in enumerate(ordered)
             ]
         )
-        merged = np.sort(_combination(_levels(members, t), kernels, combine))
+        merged = np.sort(_combination(_levels(members, t), np.log(weights), combine))
         # The smallest p and the mean p fall off like one p-value; a product falls more slowly.
         scale = max(1.05, _tail_scale(merged)) if combine == "product" else 1.05
-        return cls(members, _table(merged, scale * LEVELS), combine, kernels, len(t))
+        return cls(members, _table(merged, scale * LEVELS), combine, np.log(weights), len(t))
 
     @classmethod
     def between(cls, nulls: Sequence[Null], weights: Sequence[float]) -> Null:
@@ -58,7 +59,7 @@ class Null:
             np.average([null.members for null in nulls], 0, weights),
             np.average([null.combined for null in nulls], 0, weights),
             nulls[0].combine,
-            nulls[0].kernels,
+            nulls[0].log_weights,
             min(null.toys for null in nulls),
         )
 
@@ -68,7 +69,7 @@ class Null:
 
     def level(self, member_levels: Array) -> Array:
         """−log p of the combination, calibrated against its own null."""
-        return level_in(self.combined, _combination(member_levels, self.kernels, self.combine))
+        return level_in(self.combined, _combination(member_levels, self.log_weights, self.combine))
 
     def extrapolated(self, level: float) -> bool:
         return bool(level > np.log((self.toys + 1) / _ANCHOR))
@@ -85,11 +86,9 @@ def _levels(members: Array, t: Array) -> Array:
     return np.stack([level_in(table, t[:, i]) for i, table in enumerate(members)], axis=1)
 
 
-def _combination(levels: Array, kernels: int, combine: str) -> Array:
+def _combination(levels: Array, log_weights: Array | float, combine: str) -> Array:
     if combine == "min":
-        return np.asarray(
-            (levels + _SCAN_LOG_WEIGHT * (np.arange(levels.shape[1]) >= kernels)).max(1)
-        )
+        return np.asarray((levels + log_weights).max(1))
     if combine == "product":
         return np.asarray(levels.sum(1))
     return np.asarray(np.log(levels.shape[1]) - special.logsumexp(-levels, 1))

@@ -56,7 +56,7 @@ def permute(model: Model, batch: Events, progress: Progress | None = None) -> Pe
     total = sum(
         chunk.toys for stage in (stages if settings.toys else stages[:1]) for chunk in stage
     )
-    null = Null.of(simulation.run(total, rng, progress).t, len(pooled.bases), settings.combine)
+    null = pooled.null(simulation.run(total, rng, progress).t)
     family = pooled.facing(reference)
     if settings.solver == "falkon":
         solutions = live.solve(family, live.Encoded(family, batch.sample), len(batch))

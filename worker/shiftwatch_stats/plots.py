@@ -106,9 +106,10 @@ def details(
     reference, grid = _references[family], family.scan.grid
     named = [name for place in found for name in place.finding.features]
     rank = [named.index(a.feature) if a.feature in named else len(named) for a in grid.axes]
-    order = np.lexsort((-best[: len(grid.axes)], rank)).tolist()
+    order = sorted(range(len(rank)), key=lambda i: (rank[i], -best[i]))
     theta = fitted.thetas[leading]
-    f = family.probe_features[leading] @ theta
+    probe = family.probe_features[leading]
+    f = probe @ theta[: probe.shape[1]]
     weights = family.probe_shares.cpu().numpy(), f.clamp(max=30).exp().cpu().numpy()
     pair = None
     if len(order) > 1:
@@ -170,7 +171,9 @@ def _pair_map(reference: _Reference, fitted: Fit, pair: list[int]) -> PairMap:
         return binning.axis.model_copy(update={"edges": edges and [*edges[:-1:step], edges[-1]]})
 
     columns = fitted.sample.columns
-    expected = fitted.expected * count(*(reference.bins[i] for i in pair), reference.shares)
+    expected = fitted.expected * count(
+        reference.bins[pair[0]], reference.bins[pair[1]], reference.shares
+    )
     return PairMap(
         x=joined(x, steps[0]),
         y=joined(y, steps[1]),

@@ -12,10 +12,12 @@ from scipy import ndimage
 from shiftwatch_stats.cells import LADDER, Cells
 from shiftwatch_stats.events import Array
 
-# Bells from this share of a feature's cells on are wide; from the next, kernels see them too.
-_WIDE, _VERY_WIDE = 1 / 300, 1 / 20
+# Bells from this share of a feature's cells on are wide.
+_WIDE = 1 / 300
+# Each bell's standard deviation in cells, and its prior.
+_BELLS = {1: 1, 2: 1, 4: 1, 8: 0.6, 14: 1, 24: 1, 40: 1, 70: 2, 128: 1.5, 256: 0.5}
 _BOXES = ((1, 1), (2, 2), (4, 4), (8, 8), (16, 16), (2, 8), (8, 2))
-_EXCESS_SHARE = 0.6
+_EXCESS_SHARE = 0.7
 
 
 class Scale(IntEnum):
@@ -38,12 +40,19 @@ class Regions:
     cells: Array
     weights: Array
     bulk: Array | float = 0.5
+    excess_share: float = _EXCESS_SHARE
 
     def priors(self) -> Array:
-        """(regions, 2): of an excess, which can come anywhere, and of a deficit, which needs events."""
-        bulk = np.broadcast_to(0.3 + 1.4 * self.bulk, len(self.cells))
-        both = np.column_stack([_EXCESS_SHARE * (2 - bulk), (1 - _EXCESS_SHARE) * bulk])
+        """(regions, 2): an excess can come anywhere, but a deficit needs events to lose."""
+        bulk = np.broadcast_to(0.15 + 1.7 * self.bulk, len(self.cells))
+        both = np.column_stack([self.excess_share * (2 - bulk), (1 - self.excess_share) * bulk])
         return np.asarray(self.prior * both / both.sum())
+
+
+def gap_regions(axis: Cells) -> Regions:
+    """Each cell as the end of a run of empty cells. A dead strip has sharp edges, unlike a bell."""
+    cells = np.arange(axis.size)[:, None]
+    return Regions(Scale.NARROW, 0.08, cells, np.ones(cells.shape), excess_share=1e-12)
 
 
 def feature_regions(axis: Cells, counts: Array) -> Iterator[Regions]:
@@ -51,6 +60,8 @@ def feature_regions(axis: Cells, counts: Array) -> Iterator[Regions]:
     cells = np.arange(axis.size)
     yield _sets(Scale.NARROW, 1, cells[:, None])
     yield _sets(Scale.NARROW, 0.1, cells[-1:, None])
+    # All cells together test the rate.
+    yield _sets(Scale.WIDE, 0.2, cells[None])
     if axis.labels is not None:
         yield _sets(Scale.NARROW, 0.1, cells[-2:-1, None])
         return
@@ -61,15 +72,14 @@ def feature_regions(axis: Cells, counts: Array) -> Iterator[Regions]:
         yield _sets(Scale.NARROW, 0.1, np.setdiff1d(numeric, axis.atom_cells)[None])
     usual = len(numeric) - 2 * LADDER
     bulk = ndimage.uniform_filter1d(counts[:-1], usual // 32 + 1) * usual / (2 * counts.sum())
-    width = 1
-    while width <= usual / 5:
-        yield _bells(width, width / usual, bulk.clip(0, 1))
-        width *= 2
+    for width in _BELLS:
+        if width <= usual / 5:
+            yield _bells(width, width / usual, bulk.clip(0, 1))
     if usual > 3:
         # A change of gain, offset or resolution tilts or widens the whole distribution.
         along = np.clip((numeric - LADDER) / usual, 0, 1)
         slopes = np.stack([along**1.5, (1 - along) ** 3, np.square(2 * along - 1)]) + 1e-6
-        yield Regions(Scale.WIDE, 0.25, np.broadcast_to(numeric, slopes.shape), slopes)
+        yield Regions(Scale.WIDE, 0.5, np.broadcast_to(numeric, slopes.shape), slopes)
 
 
 def pair_regions(rows: int, columns: int) -> Iterator[Regions]:
@@ -95,5 +105,4 @@ def _bells(width: int, share: float, bulk: Array) -> Regions:
     middles = np.arange(0, len(bulk), width if scale == Scale.NARROW else max(1, width // 2))
     cells = middles[:, None] + reach
     weights = np.exp(-0.5 * (reach / width) ** 2) * ((cells >= 0) & (cells < len(bulk)))
-    prior = 0.5 if share >= _VERY_WIDE else 1
-    return Regions(scale, prior, np.clip(cells, 0, len(bulk) - 1), weights, bulk[middles])
+    return Regions(scale, _BELLS[width], np.clip(cells, 0, len(bulk) - 1), weights, bulk[middles])

@@ -97,7 +97,8 @@ class Result(BaseModel):
     def worst_z(self) -> float | None:
         """The largest Z that speaks about this batch: its own (or else its rate's), or window's."""
         own = self.rate.z if self.z is None and self.rate else self.z
-        return max((z for z in (own, self.window and self.window.z) if z is not None), default=None)
+        window = self.window.z if self.window else None
+        return max((z for z in (own, window) if z is not None), default=None)
 
 
 class Remark(BaseModel):

@@ -7,11 +7,13 @@ from torch import Tensor
 from shiftwatch_stats.basis import slices
 from shiftwatch_stats.events import Array
 from shiftwatch_stats.family import Family
+from shiftwatch_stats.regions import Scale
 from shiftwatch_stats.runs import Runs
 from shiftwatch_stats.spread import Spread
 
 # A region, or a kernel, whose scatter is this many standard errors above chance varies.
 _CLEAR_REGION, _CLEAR_KERNEL = 6, 2.5
+_CLEAR_FEATURE = 0.003
 
 
 def spread_between(runs: Runs, family: Family) -> Spread | None:
@@ -23,18 +25,17 @@ def spread_between(runs: Runs, family: Family) -> Spread | None:
     gain = (1 + concentration) / (1 - concentration)
     chance = (len(shares) - 1) / len(events)
     error = float(np.sqrt(2 / (len(shares) - 1)))
-    varying = runs.varying()
-    regions = _regions(runs, family, varying, chance, error)
-    clearly = bool(runs.varying(0.001 / len(runs.tables)))
+    regions = _regions(runs, family, chance, error)
+    clearly = bool(runs.varying(_CLEAR_FEATURE / len(runs.tables)))
     inflation = float(np.mean([table.inflation for table in runs.tables.values()]))
     kernels = _kernels(runs, family, chance * inflation, error, clearly=clearly)
-    if not varying and not regions.any() and not any(variance.any() for variance in kernels):
+    if not regions.any() and not any(variance.any() for variance in kernels):
         return None
     freedom = max(1.0, (1 / concentration + len(shares)) / 2 - 1)
     return Spread([gain * variance for variance in kernels], gain * regions, freedom)
 
 
-def _regions(runs: Runs, family: Family, varying: list[str], chance: float, error: float) -> Tensor:
+def _regions(runs: Runs, family: Family, chance: float, error: float) -> Tensor:
     events, scan, grid = family.events, family.scan, family.scan.grid
     shares = np.bincount(runs.index, events.shares)
     counts = grid.count(events.sample, events.shares, runs.index)
@@ -48,14 +49,19 @@ def _regions(runs: Runs, family: Family, varying: list[str], chance: float, erro
         [grid.axes[i].feature for i in grid.members(h)] for h in range(len(grid.starts) - 1)
     ]
     inflation = np.array([max(runs.tables[name].inflation for name in names) for names in features])
-    varies = np.array([any(name in varying for name in names) for names in features])
+    # A hint of variation widens the wide regions alone; the narrow ones take a clear sign.
+    hinted, varies = (
+        np.array([not set(names).isdisjoint(found) for names in features])[scan.histogram]
+        for found in (runs.varying(), runs.varying(_CLEAR_FEATURE / len(runs.tables)))
+    )
+    varies |= hinted & (scan.scale == Scale.WIDE)
     noise = family.tensor(chance * inflation[scan.histogram, None], torch.float32)
     noise *= family.region_shares / family.shape_gain
     # A few stray events in a nearly empty region are chance, however far they are in sigma.
     stray = 25 / (len(events) ** 2 * float(np.median(shares)))
     clear = scatter > noise * (1 + _CLEAR_REGION * error) + stray
     estimate = (scatter - noise).clamp(min=0) + error * noise
-    return estimate * (clear | family.tensor(varies[scan.histogram, None]))
+    return estimate * (clear | family.tensor(varies[:, None]))
 
 
 def _kernels(

@@ -17,14 +17,15 @@ from torch.nn.functional import embedding_bag
 
 from shiftwatch_stats.events import Array
 from shiftwatch_stats.grid import Grid
-from shiftwatch_stats.regions import Regions, Scale, feature_regions, pair_regions
-
-_RATE_LOG_PRIOR = -3.5
+from shiftwatch_stats.regions import Regions, Scale, feature_regions, gap_regions, pair_regions
 
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """The regions as one sparse matrix on the grid's cells, ordered by member."""
+    """The regions as one sparse matrix on the grid's cells, ordered by member.
+
+    The first regions, one for each cell of each feature, are gaps; see `bridge`.
+    """
 
     grid: Grid
     cells: Tensor
@@ -38,7 +39,8 @@ class Scan:
     @classmethod
     def choose(cls, grid: Grid, counts: Array, device: torch.device) -> Scan:
         """`counts`, of the set-aside rows, scale each bell so that its sum varies like a count."""
-        shapes = [
+        shapes = [(index, gap_regions(axis)) for index, axis in enumerate(grid.axes)]
+        shapes += [
             (index, regions)
             for index, axis in enumerate(grid.axes)
             for regions in feature_regions(axis, grid.part(counts, index))
@@ -91,25 +93,38 @@ class Scan:
             per_sample_weights=self.weights,
         )
 
-    def region(self, index: int) -> Array:
+    @cached_property
+    def _last_cells(self) -> Tensor:
+        ends = self.grid.starts[1 : len(self.grid.axes) + 1]
+        return torch.from_numpy(np.isin(np.arange(1, ends[-1] + 1), ends)).to(self.cells.device)
+
+    def bridge(self, seen: Tensor, *others: Tensor) -> None:
+        """Stretch each gap, in place, back over the cells before it in which nothing was seen."""
+        gaps = len(self._last_cells)
+        occupied = (seen[:gaps] > 0) | self._last_cells[:, None]
+        seen[:gaps] = 0
+        for values in others:
+            running = values[:gaps].cumsum(0)
+            values[:gaps] = running - (running * occupied).cummax(0).values
+
+    def region(self, index: int, counts: Array) -> Array:
         """The cells of one region, within its histogram."""
+        start = self.grid.starts[self.histogram[index]]
+        if index < len(self._last_cells):
+            before = np.flatnonzero(counts[start:index]).max(initial=-1)
+            return np.arange(before + 1, index - start + 1)
         stop = int(self.offsets[index + 1]) if index + 1 < len(self.offsets) else None
-        cells = self.cells[int(self.offsets[index]) : stop].cpu().numpy()
-        return np.asarray(np.unique(cells) - self.grid.starts[self.histogram[index]])
+        return np.asarray(np.unique(self.cells[int(self.offsets[index]) : stop].cpu()) - start)
 
     def scores(self, evidence: Tensor) -> Tensor:
         """log (prior · e^(G/2)), from the signed G/2 as (regions, batches)."""
         excess, deficit = self.log_priors
         return torch.maximum(excess + evidence, deficit - evidence)
 
-    def t(self, evidence: Tensor, rate: Tensor | None = None) -> Tensor:
-        """t as (batches, members). `rate`, the G/2 of the event count, joins the widest member."""
+    def t(self, evidence: Tensor) -> Tensor:
+        """t as (batches, members)."""
         scores = self.scores(evidence)
-        t = {name: scores[rows].logsumexp(0) for name, rows in self._members.items()}
-        if rate is not None:
-            widest = "scan wide" if "scan wide" in t else self.names[0]
-            t[widest] = torch.logaddexp(t[widest], rate.abs().to(scores) + _RATE_LOG_PRIOR)
-        return 2 * torch.stack(list(t.values()), 1)
+        return 2 * torch.stack([scores[rows].logsumexp(0) for rows in self._members.values()], 1)
 
 
 def half_g(seen: Tensor, reference: Tensor, share: Tensor | float) -> Tensor:

@@ -43,12 +43,13 @@ class Spread:
         levels = level_in(quantiles, t - max(excess, 0) * self._squared_pulls)
         return float(-special.logsumexp(log_weights - levels))
 
-    def profile(self, half_g: Tensor, excess: Tensor, expected: float) -> Tensor:
+    def profile(self, half_g: Tensor, excess: Tensor, deviation: Tensor) -> Tensor:
         """Each region's G/2 once the pull that best explains its `excess` has been paid for.
 
-        Regions that the variation does not touch, like most dead strips, keep their full G.
+        `deviation` is the excess that a pull of 1 gives. Regions that the variation does not
+        touch, like most dead strips, keep their full G.
         """
-        inverse_pull = expected**2 * self.regions / excess.square().clamp(min=1e-12)
+        inverse_pull = deviation.square() / excess.square().clamp(min=1e-12)
         g = 2 * half_g.abs()
         profiled = g / (1 + g * inverse_pull)
         if self.freedom is None:

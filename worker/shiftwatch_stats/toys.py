@@ -119,14 +119,15 @@ class Simulation:
 
     def _fit(self, index: int, toys: Toys, probe_weights: Tensor) -> tuple[DealtDesign, Solution]:
         family, steps = self._family, self._family.settings.newton_steps
-        rank = family.bases[index].rank(self._rung.size, self._ridge)
+        probe = family.probe_features[index]
+        rank = min(probe.shape[1], family.bases[index].rank(self._rung.size, self._ridge))
         spectrum = family.bases[index].second_moment[:rank]
         features = partial(_features, family, index, rank)
         design = DealtDesign(toys, features, spectrum, rows=toys.per_window > 1 or steps != 1)
         expectation = Expectation(
             sums=toys.norm * (self._means[index][:rank] - design.left_out),
             second_moment=toys.expected.to(spectrum) * spectrum,
-            probe=family.probe_features[index][:, :rank],
+            probe=probe[:, :rank],
             probe_weights=probe_weights,
             ridge=self._ridge,
         )
@@ -144,7 +145,7 @@ class Simulation:
     def _scan(self, toys: Toys) -> Tensor:
         counts, scan = self._counts(toys), self._family.scan
         parts = slices(toys.deal.windows, min(len(scan.offsets), 2**15), toys.device)
-        return torch.cat([scan.t(*self._evidence(toys, counts, rows)) for rows in parts]).double()
+        return torch.cat([scan.t(self._evidence(toys, counts, rows)) for rows in parts]).double()
 
     def _counts(self, toys: Toys) -> tuple[Tensor, Tensor | None]:
         """Each window's counts in its tested batches, and its shares in all if those differ."""
@@ -163,9 +164,7 @@ class Simulation:
             return seen, None
         return seen, per_window(self._shares[rows[dealt]], toys.per_window)
 
-    def _evidence(
-        self, toys: Toys, counts: tuple[Tensor, Tensor | None], rows: slice
-    ) -> tuple[Tensor, Tensor | None]:
+    def _evidence(self, toys: Toys, counts: tuple[Tensor, Tensor | None], rows: slice) -> Tensor:
         family, size = self._family, self._family.events.effective_size
         seen = family.scan.sums(counts[0][rows].T)
         if counts[1] is None:
@@ -174,20 +173,15 @@ class Simulation:
             )
         else:
             left = (self._region_shares - family.scan.sums(counts[1][rows].T)).mul_(size)
-        tested, expected = (
-            toys.by_window(each)[rows, : self._tested].sum((1, 2))
-            for each in (toys.sizes, toys.expected)
-        )
+        expected = toys.by_window(toys.expected)[rows, : self._tested].sum((1, 2))
         remaining = toys.by_window(toys.remaining)[rows, 0, 0] * size
-        share = (tested.clamp(min=1e-3) / (tested + remaining)).float()
-        shape = half_g(seen, left.clamp_(min=0), share).mul_(family.shape_gain)
-        if not self._rung.rate:
-            return shape, None
-        return shape, half_g(tested, remaining, expected / (expected + remaining))
+        family.scan.bridge(seen, left.clamp_(min=0))
+        evidence = half_g(seen, left, (expected / (expected + remaining)).float())
+        return evidence if self._rung.rate else evidence.mul_(family.shape_gain)
 
 
 def _features(family: Family, index: int, rank: int, rows: Array) -> Tensor:
-    if len(family.events) * sum(len(basis.mean) for basis in family.bases) > _CACHED_FEATURES:
+    if len(family.events) * sum(phi.shape[1] for phi in family.probe_features) > _CACHED_FEATURES:
         return family.bases[index].features(family.points(family.events.sample.take(rows)), rank)
     return _all_features(family)[index][:, :rank].index_select(0, family.tensor(rows))
 
@@ -195,5 +189,4 @@ def _features(family: Family, index: int, rank: int, rows: Array) -> Tensor:
 @lru_cache(maxsize=1)
 def _all_features(family: Family) -> list[Tensor]:
     """φ at every row, for the one family that is being calibrated."""
-    points = family.points(family.events.sample)
-    return [basis.features(points) for basis in family.bases]
+    return family.features(family.points(family.events.sample))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -44,8 +44,11 @@ class Verdict:
         self.n_events = observed.n_events
         self.t = observed.kernel_t
         if family.settings.scan:
-            rate = sum(fit.expected for fit in observed.fits) if observed.joint_rate else None
-            self.t = np.append(self.t, baseline.scan_t(self.evidence, self.n_events, rate))
+            rate = sum(fit.expected for fit in observed.fits)
+            evidence = (
+                baseline.evidence(self.counts, rate) if observed.joint_rate else self.evidence
+            )
+            self.t = np.append(self.t, family.scan.t(evidence)[0].cpu().numpy())
         self.levels = baseline.levels(null, self.t, observed.size, observed.batches)
         self.level = float(null.level(self.levels[None])[0])
         self.extrapolated = null.extrapolated(self.level)
@@ -98,7 +101,9 @@ class Verdict:
     def survey(self) -> Survey:
         samples = [fit.sample for fit in self._observed.fits]
         sample = samples[0] if len(samples) == 1 else Sample.concatenate(samples)
-        return Survey(self._baseline.family, sample, self.counts, self.evidence)
+        steady = replace(self._baseline, spread=None)
+        plain = steady.evidence(self.counts) if self._baseline.spread else self.evidence
+        return Survey(steady.family, sample, self.counts, self.evidence, plain)
 
     @cached_property
     def places(self) -> list[Place]:

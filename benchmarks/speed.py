@@ -1,0 +1,186 @@
+"""Shiftwatch and Falkon side by side: python -m benchmarks.speed [WORKLOAD...]
+
+Each workload runs in a process of its own, so that its peak memory is its own. Times are for the
+kernel members at all widths together, and are medians wherever a step is repeated.
+"""
+
+import argparse
+import importlib.util
+import multiprocessing
+import resource
+import statistics
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import torch
+
+from benchmarks.validate.tools import table
+from benchmarks.workloads import WORKLOADS
+from shiftwatch_stats import fit
+from shiftwatch_stats.device import default_device
+from shiftwatch_stats.falkon_solver import logistic_falkon
+from shiftwatch_stats.live import Encoded, solve
+from shiftwatch_stats.plan import Rung
+from shiftwatch_stats.sample import Sample
+from shiftwatch_stats.toys import Simulation
+from tests.stats.oracle import Oracle, agrees
+
+PEER = "Falkon" if importlib.util.find_spec("falkon") else "the float64 oracle"
+TOYS = {"expo": 2500, "tube": 2000, "mid": 512, "large": 64}
+CONFIGURATIONS = {"plain": {}, "keops": {"keops_active": "force"}}
+
+
+def timed(call):
+    """The seconds that a call takes, and what it returns."""
+    start = time.perf_counter()
+    value = call()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start, value
+
+
+def median_seconds(call, repeats):
+    return statistics.median(timed(call)[0] for _ in range(repeats))
+
+
+def shown(seconds):
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= size or unit == "µs":
+            return f"{float(f'{seconds / size:.3g}'):g} {unit}"
+    raise AssertionError
+
+
+def machine_limits():
+    """Float32 operations, and bytes read from memory, in a second."""
+    matrix = torch.rand(2048, 2048, device=default_device())
+    block = torch.rand(2**27, device=default_device())
+    flops = 2 * 2048**3 / median_seconds(lambda: matrix @ matrix, 7)
+    return flops, block.nbytes / median_seconds(block.sum, 7)
+
+
+def iterations_of(call):
+    """How many matrix products each solve takes."""
+    counts, solver = [], fit.conjugate_gradients
+
+    def counting(matrix, *arguments):
+        calls = []
+        solution = solver(lambda v: calls.append(1) or matrix(v), *arguments)
+        counts.append(len(calls))
+        return solution
+
+    fit.conjugate_gradients = counting
+    call()
+    fit.conjugate_gradients = solver
+    return np.array(counts)
+
+
+def samples(name):
+    workload, rng = WORKLOADS[name], np.random.default_rng(1)
+    return workload, *workload.samples(rng), Sample.of(workload.draw(rng, workload.n)), rng
+
+
+def ours(name):
+    workload, reference, centres, batch, rng = samples(name)
+    # Start the libraries' threads, as they are in a worker that has been running.
+    WORKLOADS["tube"].prepare(reference.take(slice(500)), centres.take(slice(50)))
+    prepare, model = timed(lambda: workload.prepare(reference, centres, scan=False))
+    family = model.family
+
+    def live(events=batch):
+        return [float(s.t) for s in solve(family, Encoded(family, events), workload.n)]
+
+    first, t = timed(live)
+    fresh = [Sample.of(workload.draw(rng, workload.n)) for _ in range(3 if name == "large" else 41)]
+    simulation = Simulation(family, Rung(size=workload.n))
+    if name != "large":
+        simulation.run(1, rng)
+    found = {
+        "prepare": prepare,
+        "cold": prepare + first,
+        "live": statistics.median(timed(lambda b=b: live(b))[0] for b in fresh),
+        "toy": timed(lambda: simulation.run(TOYS[name], rng))[0] / TOYS[name],
+        "memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
+        "t": t,
+        "points": [family.scaling.apply(each) for each in (batch, reference, centres)],
+    }
+    # The least work that each step's method takes; a float64 operation counts twice.
+    steps, n = iterations_of(live), workload.n
+    sizes = np.array([len(basis.mean) for basis in family.bases])
+    widths = np.array([basis.projection.element_size() for basis in family.bases])
+    ranks = np.array([basis.rank(n, family.ridge(n)) for basis in family.bases])
+    probe = sum(phi.numel() for phi in family.probe_features)
+    return found | {
+        "prepare flops": 2.0 * workload.n_reference * sizes @ sizes,
+        "live bytes": (2 * steps + 2) * widths @ (sizes * (n + sizes)) + 4 * probe,
+        "toy flops": 2 * probe + (steps + 0.5) * ranks @ np.minimum(4 * n, 32 * ranks),
+    }
+
+
+def theirs(name, points, configuration):
+    workload = WORKLOADS[name]
+    batch, reference, centres = points
+
+    def falkon(width):
+        tensors = map(torch.from_numpy, points)
+        options = CONFIGURATIONS[configuration]
+        _, f = logistic_falkon(*tensors, width, workload.n, [workload.penalty], **options)
+        return float(2 * (f[: len(batch)].sum() - len(batch) * f[len(batch) :].expm1().mean()))
+
+    def oracle(width):
+        return Oracle(reference, centres, width, workload.penalty).t(batch)
+
+    if PEER == "Falkon":
+        # KeOps compiles on first use, which is not counted.
+        few = (torch.from_numpy(each[:100]) for each in points)
+        logistic_falkon(*few, 1.0, 100, [1e-3], **CONFIGURATIONS[configuration])
+    return timed(lambda: [(falkon if PEER == "Falkon" else oracle)(w) for w in workload.widths])
+
+
+def alone(call, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(call, *arguments).result()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("--no-peer", action="store_true", help="time Shiftwatch alone")
+    parser.add_argument("--falkon", choices=CONFIGURATIONS, help="default: both, and the faster")
+    arguments = parser.parse_args()
+    flops, bandwidth = machine_limits()
+    print(f"Against {PEER}, on {default_device()} with {torch.get_num_threads()} threads.")
+    print(f"The machine does {flops / 1e9:.0f} GFLOP/s and reads {bandwidth / 1e9:.0f} GB/s.\n")
+    steps, times, limits = ("live", "toy", "cold"), [], []
+    for name in arguments.workloads:
+        found, peer = alone(ours, name), ["not run"] * 5
+        if not arguments.no_peer:
+            ways = [arguments.falkon] if arguments.falkon else list(CONFIGURATIONS)
+            runs = {
+                way: alone(theirs, name, found["points"], way)
+                for way in ways[: 1 + (PEER == "Falkon")]
+            }
+            seconds, t = min(runs.values())
+            print(
+                name,
+                {way: shown(run[0]) for way, run in runs.items()},
+                np.round([found["t"], t], 2).tolist(),
+            )
+            ratios = (f"{seconds / found[step]:,.1f}×" for step in steps)
+            peer = [shown(seconds), *ratios, f"{agrees(found['t'], t).sum()} of {len(t)}"]
+        times.append([name, *(shown(found[step]) for step in ("prepare", "live", "toy")), *peer])
+        shares = (
+            found["prepare flops"] / flops / found["prepare"],
+            found["live bytes"] / bandwidth / found["live"],
+            found["toy flops"] / flops / found["toy"],
+        )
+        limits.append([name, f"{found['memory']:.1f} GB", *(f"{share:.0%}" for share in shares)])
+        print(times[-1], limits[-1], flush=True)
+    ratios = [f"{step}, ratio" for step in steps]
+    print("\n" + table(["", "prepare", "live batch", "toy", PEER, *ratios, "t agrees"], times))
+    header = ["", "peak memory", "prepare, of arithmetic", "live, of memory", "toy, of arithmetic"]
+    print("\n" + table(header, limits))
+
+
+if __name__ == "__main__":
+    main()

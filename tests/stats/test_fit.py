@@ -1,0 +1,120 @@
+"""The fast fit against the plain float64 oracle."""
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.validate.tools import Monitor, t_of
+from benchmarks.workloads import WORKLOADS, five_features
+from shiftwatch_stats.deal import Dealer
+from shiftwatch_stats.engine import prepare
+from shiftwatch_stats.live import Encoded, solve
+from shiftwatch_stats.plan import Rung
+from shiftwatch_stats.sample import Sample
+from shiftwatch_stats.settings import Settings
+from shiftwatch_stats.toys import Simulation
+from tests.stats.oracle import Oracle, agrees
+
+
+def live_t(family, batch, expected=None):
+    sample = Sample.of(batch)
+    return [float(s.t) for s in solve(family, Encoded(family, sample), expected or len(sample))]
+
+
+def oracle_of(family, reference=None):
+    events, kernel = reference or family.events, family.bases[0].kernel
+    points, centres = family.scaling.apply(events.sample), kernel.centres.cpu().numpy()
+    return Oracle(points, centres, kernel.width, family.settings.penalty, events.weights)
+
+
+def scaled(family, batch):
+    return family.scaling.apply(Sample.of(batch))
+
+
+@pytest.mark.parametrize("name", ["expo", "tube", "mid"])
+def test_t_agrees_with_the_oracle_on_the_workloads(name):
+    workload, rng = WORKLOADS[name], np.random.default_rng(0)
+    reference, centres = workload.samples(rng)
+    # The narrowest and the widest kernel; the speed benchmark checks them all.
+    widths = sorted({workload.widths[0], workload.widths[-1]})
+    family = workload.prepare(reference, centres, widths=widths, scan=False).family
+    batches = [workload.draw(rng, workload.n) * gain for gain in (1, 1, 1.1)]
+    found = np.array([live_t(family, batch) for batch in batches])
+    for width, t in zip(widths, found.T, strict=True):
+        oracle = Oracle(scaled(family, reference), scaled(family, centres), width, workload.penalty)
+        assert agrees(t, [oracle.t(scaled(family, batch)) for batch in batches]).all()
+
+
+@pytest.mark.parametrize(("steps", "oracle_steps"), [(1, 1), (2, 2), (0, 20)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_newton_steps_rates_and_weights_agree_with_the_oracle(steps, oracle_steps, weighted):
+    rng = np.random.default_rng(1)
+    reference = {"x": rng.normal(size=6000), "y": rng.exponential(size=6000)}
+    if weighted:
+        reference["weight"] = rng.uniform(0.2, 1, 6000)
+    settings = Settings(widths=[1.0], newton_steps=steps, penalty=1e-5)
+    family = prepare(Sample.of(reference), settings).family
+    batch = {"x": rng.normal(0.2, 1, 500), "y": rng.exponential(size=500)}
+    truth = oracle_of(family).t(scaled(family, batch), 450, oracle_steps)
+    assert agrees(live_t(family, batch, 450), truth)
+
+
+def test_a_tiny_penalty_is_still_accurate():
+    rng = np.random.default_rng(2)
+    family = prepare(Sample.of(five_features(rng, 4000)), Settings(widths=[3], penalty=1e-9)).family
+    batch = five_features(rng, 400)
+    assert agrees(live_t(family, batch), oracle_of(family).t(scaled(family, batch)))
+
+
+def test_a_window_of_unequal_batches_agrees_with_the_oracle():
+    rng = np.random.default_rng(3)
+    monitor = Monitor(
+        rng.normal(size=(6000, 2)), Settings(widths=[1], window=4, toys=100, scan=False)
+    )
+    batches = [rng.normal(0.1, 1, (size, 2)) for size in (200, 260, 300)]
+    window = monitor.window([monitor.judge(batch).fit for batch in batches])
+    family = monitor.model.family
+    assert agrees(t_of(window), oracle_of(family).aggregated([scaled(family, b) for b in batches]))
+
+
+@pytest.mark.parametrize(
+    ("rung", "steps"),
+    [
+        (Rung(size=250), 1),
+        (Rung(size=1000, rate=True), 1),
+        (Rung(size=250), 0),
+        (Rung(size=250, batches=3), 1),
+    ],
+)
+def test_a_toy_is_the_oracles_t_against_the_reference_without_it(rung, steps):
+    rng = np.random.default_rng(4)
+    settings = Settings(widths=[1.5], scan=False, penalty=1e-5, newton_steps=steps)
+    family = prepare(Sample.of(rng.normal(size=(6000, 2))), settings).family
+    deal = Dealer(family.events, family.pool_start, rung).deal(rng, 20)
+    t = Simulation(family, rung).statistics(deal).t[:, 0]
+    for found, hands in zip(
+        t[-3:], deal.hands.reshape(-1, *deal.hands.shape[2:])[-3:], strict=True
+    ):
+        toys = [rows[rows >= 0] for rows in deal.rows[hands].reshape(rung.batches, -1)]
+        rest = family.events.take(np.setdiff1d(np.arange(6000), np.concatenate(toys)))
+        oracle = oracle_of(family, rest)
+        # The toys keep the penalty that a live batch has, against the whole reference.
+        oracle.penalty *= (6000 + rung.size) / (len(rest) + rung.size)
+        batches = [scaled(family, family.events.sample.take(rows)) for rows in toys]
+        truth = oracle.aggregated(batches, rung.size if rung.rate else None, steps or 20)
+        assert abs(found - truth) < 0.3 + 0.02 * abs(truth)
+
+
+def test_running_out_of_device_memory_gives_the_same_toys_in_smaller_slices(monkeypatch):
+    reference = Sample.of(np.random.default_rng(5).normal(size=3000))
+    simulation = Simulation(prepare(reference, Settings(widths=[1])).family, Rung(size=250))
+    whole = simulation.run(100, np.random.default_rng(6)).t
+    statistics = simulation.statistics
+
+    def cramped(deal):
+        if len(deal.hands) > 2:
+            raise torch.OutOfMemoryError
+        return statistics(deal)
+
+    monkeypatch.setattr(simulation, "statistics", cramped)
+    assert simulation.run(100, np.random.default_rng(6)).t == pytest.approx(whole, abs=0.05)
