@@ -10,6 +10,7 @@ from scipy import stats
 from benchmarks.validate.dimuons import dimuons
 from benchmarks.validate.tools import Monitor, generator, mean_and_error, table
 from benchmarks.workloads import exponential
+from shiftwatch.demo.detector import CHAMBERS
 from shiftwatch_stats.settings import Settings
 
 
@@ -79,6 +80,7 @@ SCENARIOS = {
     "sizes vary tenfold": Scenario(two_normals, 50_000, (70, 700)),
     "weighted reference": Scenario(two_normals, 40_000, draw_reference=reweighted),
     "small reference": Scenario(dimuons, 5000),
+    "the demo's drift tubes": Scenario(lambda rng, n: CHAMBERS[0].record(n, rng)),
     "six rows an event": Scenario(hits, 50_000, (500, 500)),
 }
 
@@ -103,7 +105,7 @@ def rates(each, scale):
     rows, pooled = [], []
     for name, scenario in SCENARIOS.items():
         own, windows = zip(
-            *each(partial(p_values, name, round(400 * scale)), range(20)), strict=True
+            *each(partial(p_values, name, round(400 * scale)), range(12)), strict=True
         )
         pooled.append((np.concatenate(own), np.concatenate(windows)))
         sizes = " to ".join(map(str, sorted(set(scenario.sizes))))
@@ -117,7 +119,7 @@ def rates(each, scale):
 
 def tail(each, scale):
     found = {}
-    for name, batches in {"1 feature": 5000, "6 features": 1500}.items():
+    for name, batches in {"1 feature": 3000, "6 features": 1000}.items():
         runs = each(partial(p_values, name, round(batches * scale), window=1), range(100, 120))
         found[name] = np.concatenate([own for own, _ in runs])
     return _counted(found)

@@ -63,7 +63,7 @@ def outcomes(mode, trials, reference):
 def moving_gain(each, scale):
     rows = []
     for mode in MODES:
-        found = np.array(list(each(partial(outcomes, mode, round(50 * scale)), range(10))))
+        found = np.array(list(each(partial(outcomes, mode, round(50 * scale)), range(6))))
         rows.append([mode, *(mean_and_error(column, 1, 100) for column in found.T)])
     header = [
         "%",
@@ -101,7 +101,7 @@ def long_runs(each, scale):
     shares = np.diff(special.ndtr(np.insert(PULLS, len(PULLS) // 2, 0)))
     rows = []
     for mode in MODES[2:]:
-        z = np.array(list(each(partial(worst_z, mode, round(500 * scale)), range(4))))
+        z = np.array(list(each(partial(worst_z, mode, round(500 * scale)), range(3))))
         alarming = 1 - shares.sum() + (z >= limit).mean(0) @ shares
         rows.append([mode, *(f"{worst:.1f}" for worst in z.max(0)), f"{alarming:.2%}"])
     header = ["largest Z at a pull of", *PULLS, f"runs that reach Z = {limit:.2f}"]

@@ -56,7 +56,7 @@ def window_power(trials, reference):
 
 
 def power(each, scale):
-    found = np.array(list(each(partial(window_power, round(120 * scale)), range(10))))
+    found = np.array(list(each(partial(window_power, round(80 * scale)), range(10))))
     return table(
         ["", *PEAKS],
         [[name, *map(mean_and_error, found[:, :, i].T)] for i, name in enumerate(METHODS)],

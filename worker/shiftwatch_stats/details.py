@@ -23,7 +23,9 @@ class Histogram(BaseModel):
     axis: Axis
     reference: list[float]
     batch: list[int]
-    reweighted: list[float] = Field(description="The reference times e^f, for the leading kernel.")
+    reweighted: list[float] = Field(
+        description="The reference times the leading kernel's e^f, scaled to the events seen."
+    )
     outside: list[Outside]
 
 

@@ -110,7 +110,15 @@ def details(
     theta = fitted.thetas[leading]
     probe = family.probe_features[leading]
     f = probe @ theta[: probe.shape[1]]
-    weights = family.probe_shares.cpu().numpy(), f.clamp(max=30).exp().cpu().numpy()
+    ratio = f.clamp(max=30).exp()
+    # One Newton step conserves the count only for small changes.
+    ratio *= (
+        len(fitted.sample)
+        / fitted.expected
+        * family.probe_shares.sum()
+        / (family.probe_shares @ ratio)
+    )
+    weights = family.probe_shares.cpu().numpy(), ratio.cpu().numpy()
     pair = None
     if len(order) > 1:
         strongest = int(best[len(grid.axes) :].argmax()) if grid.pairs else None
