@@ -76,3 +76,37 @@ def test_overview_takes_no_more_queries_for_more_monitors(bench):
         write_history(bench.service, name, [1.0, 2.0])
         counts.append(queries())
     assert counts[1] == counts[2]
+
+
+def test_reading_and_uploading_do_no_more_work_in_a_longer_history(bench):
+    for name, batches in (("short", 4000), ("long", 32_000)):
+        bench.monitor(name)
+        write_history(bench.service, name, np.random.default_rng(0).normal(size=batches))
+    engine, steps = bench.service.database.engine, []
+    engine.dispose()
+    event.listen(
+        engine, "connect", lambda c, _: c.set_progress_handler(lambda: steps.append(1), 50)
+    )
+
+    def work(method, path):
+        """In steps of SQLite's virtual machine, which no load on the computer changes."""
+        steps.clear()
+        assert bench.api.request(method, f"/api/monitors/{path}").is_success
+        return len(steps)
+
+    work("GET", "short")
+    for method, path in [
+        ("GET", ""),
+        ("GET", "/batches"),
+        ("GET", "/batches?run=0"),
+        ("GET", "/batches?after=500"),
+        ("GET", "/batches?status=failed"),
+        ("GET", "/trend?points=50"),
+        ("GET", "/trend?points=50&run=0"),
+        ("GET", "/trend?points=50&since=2024-01-01"),
+        ("POST", "/batches?run=99&sequence=1"),
+    ]:
+        assert work(method, f"long{path}") < 2.5 * work(method, f"short{path}") + 10, path
+    steps.clear()
+    bench.get("monitors")
+    assert len(steps) < 100
