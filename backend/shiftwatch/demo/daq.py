@@ -62,7 +62,7 @@ def _add_monitor(
         settings=SETTINGS,
         subsystem=f"{chamber.subsystem} (simulated)",
         instructions=INSTRUCTIONS,
-        policy={"batch_seconds": seconds},
+        policy={"batch_seconds": seconds, "no_data_seconds": max(60, 5 * seconds)},
     )
 
 

@@ -69,7 +69,8 @@ def _next(session: Session, routine: Routine) -> Stretch | None:
 
 def _start(session: Session, routine: Routine, stretch: Stretch) -> None:
     if stretch.run is None:
-        subject = f"Batches {stretch.first} to {stretch.last}"
+        ends = select(func.min(Batch.id), func.max(Batch.id)).where(stretch.holds)
+        subject = "Batches {} to {}".format(*session.execute(ends).one())
         routine.covered = stretch.last
     else:
         subject = f"Run {stretch.run}"

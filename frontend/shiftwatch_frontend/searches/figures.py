@@ -89,5 +89,5 @@ def trend(searches: Sequence[Json]) -> Json:
         [trace],
         xaxis=axis("Search", type="category", showgrid=False),
         yaxis=axis("Z"),
-        shapes=[style.level(3, style.WARNING, "Z = 3"), style.level(5, style.ALARM, "Z = 5")],
+        shapes=[style.level(3, style.MUTED, "Z = 3")],
     )
