@@ -12,8 +12,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+import structlog
 
 from tests.browser.detector import PATIENT, Detector
+from tests.browser.scripts import DRAWN, PLAY
 from tests.service.bench import open_bench
 from tests.service.history import write_history
 from tests.support.browser import running_chromium
@@ -21,22 +23,11 @@ from tests.support.inprocess import ADMIN_TOKEN
 from tests.support.service import Service, running
 
 SPIKE_Z = 9.0
-DRAWN = """async () => {
-    await (await import("./static/js/plots.js")).drawPlots();
-    await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
-    return performance.now();
-}"""
-PLAY = """async (count) => {
-    const { show } = await import("./static/js/live.js");
-    for (let update = 0; update < count; update++) {
-        await show(recorded[update % recorded.length], true);
-        await new Promise((idle) => setTimeout(idle));
-    }
-}"""
 
 
 def fill(folder, monitors, results):
     random = np.random.default_rng(0)
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     with open_bench(folder) as bench:
         for index in range(monitors):
             name = f"m{index}"
@@ -60,7 +51,7 @@ def draw(browser, folder, quick):
         page.goto(service.sign_in_link("/account", ADMIN_TOKEN))
         for path in ("/", "/?wall=1", "/monitors/m0", "/monitors/m0?span=all"):
             times = []
-            for _ in range(8):
+            for _ in range(6):
                 page.goto(service.url + path)
                 times.append(page.evaluate(DRAWN))
             print(

@@ -5,12 +5,12 @@ from playwright.sync_api import expect
 
 from shiftwatch_frontend.pages.routers import ROUTERS
 from tests.browser.detector import QUICK, Detector
+from tests.browser.scripts import DRAWN
 from tests.support.service import Service, ok
 from tests.support.waiting import wait_until
 from tests.webhooks.receiver import Receiver
 
 MARKUP = "<img src=x onerror=alert(1)><a href=//x>y</a>"
-DRAWN = "import('./static/js/plots.js').then((module) => module.drawPlots())"
 INJECTED = "img[src=x], a[href='//x'], svg a"
 
 
@@ -87,12 +87,16 @@ def test_pages_send_a_stranger_to_sign_in(site):
         ("/monitors/absent", 404, "absent"),
         ("/batches/first", 422, "integer"),
         ("/summary?start=noon", 422, "is not a time"),
+        ("/nowhere", 404, "no page at this address"),
+        ("/auth/link?token=revoked", 401, "Sign in"),
         ("/setup/users", 403, "administrator"),
     ],
 )
 def test_page_that_cannot_be_shown_names_the_cause(site, path, status, cause):
     service = site[0]
-    answer = service.client(service.new_token("viewer")).get(f"/dq{path}")
+    answer = service.client(service.new_token("viewer")).get(
+        f"/dq{path}", headers={"Accept": "text/html"}
+    )
     assert (answer.status_code, answer.headers["content-type"][:9]) == (status, "text/html")
     assert cause in answer.text
 

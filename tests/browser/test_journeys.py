@@ -63,7 +63,7 @@ def test_shifter_reaches_the_finding_in_one_click_and_others_see_it_acknowledged
     batch = detector.send(hot=80)
     expect(shifter.locator(".alarm-row")).to_be_visible()
     expect(shifter).to_have_title(re.compile(r"^\(\d+\) "))
-    assert shifter.evaluate("window.tones") > 0
+    wait_until(lambda: shifter.evaluate("window.tones"), "the alarm to sound")
     shifter.locator(".alarm-row .finding").click()
     expect(shifter.locator(".findings li").first).to_contain_text(
         batch["result"]["findings"][0]["text"]

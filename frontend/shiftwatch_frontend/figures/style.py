@@ -78,7 +78,7 @@ def figure(traces: list[Json], **layout: Any) -> Json:
             "paper_bgcolor": CLEAR,
             "plot_bgcolor": CLEAR,
             "font": {"color": MUTED, "size": 12},
-            "margin": {"l": 48, "r": 8, "t": 8, "b": 32},
+            "margin": {"l": 58, "r": 8, "t": 8, "b": 46},
             "showlegend": False,
             "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
             "hovermode": "closest",

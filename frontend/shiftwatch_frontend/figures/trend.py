@@ -12,7 +12,7 @@ from shiftwatch_frontend.figures.z_axis import height, heights, p_axis, z_axis
 
 _OPENS_BATCH = {"opens": "batches/"}
 # Heights in rem.
-_Z_PANEL, _SMALL_PANEL, _MEMBER_ROW, _BETWEEN, _MARGINS = 16.0, 5, 0.95, 1.1, 5
+_Z_PANEL, _SMALL_PANEL, _MEMBER_ROW, _BETWEEN, _MARGINS = 16.0, 5, 0.95, 1.1, 6.5
 
 
 def trend(
@@ -45,6 +45,13 @@ def trend(
         traces,
         xaxis=line.axis() | {"anchor": f"y{len(panels)}"},
         shapes=[*_levels(thresholds), *line.run_boundaries()],
+        # Margins that need no widening spare Plotly a second drawing.
+        margin={
+            "l": max(56, 24 + 6 * max(map(len, members), default=0)),
+            "r": 60,
+            "t": 40,
+            "b": 64,
+        },
         showlegend=True,
         meta={"offset": line.offset()},
         # On a time axis the zoom is kept in the page's address.

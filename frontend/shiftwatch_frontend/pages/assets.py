@@ -2,6 +2,8 @@
 
 import functools
 import gzip
+import hashlib
+from importlib.metadata import version
 
 from fastapi import APIRouter, Request, Response
 from fastapi.staticfiles import StaticFiles
@@ -11,6 +13,12 @@ from shiftwatch_frontend.rendering import STATIC
 
 router = APIRouter()
 _files = StaticFiles(directory=STATIC)
+_FOR_GOOD = "max-age=31536000, immutable"
+
+VERSION = hashlib.sha256(
+    version("plotly").encode() + b"".join(path.read_bytes() for path in sorted(STATIC.rglob("*.*")))
+).hexdigest()[:12]
+"""Part of every asset's address, so that a browser never needs to ask for one twice."""
 
 
 @functools.cache
@@ -20,8 +28,7 @@ def _packed_plotly() -> bytes:
 
 @router.get("/static/plotly.js")
 def plotly(request: Request) -> Response:
-    # Pages ask for it with its version in the query, so it can be kept for good.
-    headers = {"Cache-Control": "max-age=31536000, immutable", "Vary": "Accept-Encoding"}
+    headers = {"Cache-Control": _FOR_GOOD, "Vary": "Accept-Encoding"}
     if "gzip" not in request.headers.get("Accept-Encoding", ""):
         return Response(get_plotlyjs(), headers=headers, media_type="text/javascript")
     headers["Content-Encoding"] = "gzip"
@@ -30,6 +37,8 @@ def plotly(request: Request) -> Response:
 
 @router.get("/static/{path:path}")
 async def static(path: str, request: Request) -> Response:
-    response = await _files.get_response(path, request.scope)
-    response.headers["Cache-Control"] = "no-cache"
+    wanted, _, name = path.partition("/")
+    response = await _files.get_response(name, request.scope)
+    # During an upgrade a server of the other version may answer.
+    response.headers["Cache-Control"] = _FOR_GOOD if wanted == VERSION else "no-store"
     return response

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Callable
 from datetime import UTC, datetime, tzinfo
-from importlib.metadata import version
 from typing import Annotated, Any
 from urllib.parse import unquote, urlencode
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -11,11 +10,14 @@ import httpx2
 import pydantic_core
 from fastapi import Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.exceptions import HTTPException
 
 from shiftwatch_backend.accounts.roles import Role
 from shiftwatch_frontend.figures.style import Json
 from shiftwatch_frontend.formats import segment
+from shiftwatch_frontend.pages import assets
 from shiftwatch_frontend.rendering import templates
 
 _ROLES = [role.value for role in Role if role is not Role.UPLOADER]
@@ -26,8 +28,6 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_VERSION = version("shiftwatch")
-_PLOTLY_VERSION = version("plotly")
 _LONGEST_PAGE = 1000
 
 
@@ -131,6 +131,15 @@ def show_refusal(request: Request, refusal: Refused) -> Response:
     return response
 
 
+async def show_http_error(request: Request, error: HTTPException) -> Response:
+    """A person who follows a dead link gets a page; a script gets the usual JSON."""
+    in_api = _link_here(request)().startswith("api/")
+    if in_api or "text/html" not in request.headers.get("Accept", ""):
+        return await http_exception_handler(request, error)
+    refusal = Refused(error.status_code, error.detail)
+    return _html(request, "refusal.html", {"refusal": refusal}, error.status_code)
+
+
 def _html(request: Request, template: str, context: Json, status: int = 200) -> HTMLResponse:
     common = {
         "root": _root(request),
@@ -140,8 +149,7 @@ def _html(request: Request, template: str, context: Json, status: int = 200) -> 
         "theme": request.cookies.get("shiftwatch_theme", "auto"),
         "simulated": getattr(request.app.state, "demo", None),
         "now": datetime.now(UTC),
-        "version": _VERSION,
-        "plotly_version": _PLOTLY_VERSION,
+        "version": assets.VERSION,
         "ROLES": _ROLES,
         "me": None,
     }

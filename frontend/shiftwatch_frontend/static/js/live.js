@@ -118,8 +118,9 @@ export function start() {
   setClock(byId("status").dataset.now);
   showAges();
   announce();
-  listen();
-  new Worker("static/js/ticker.js").onmessage = tick;
+  // Opening the stream brings an update at once, which should not compete with the first drawing.
+  drawPlots().then(() => setTimeout(listen, SHORTEST_REST_MS));
+  new Worker(new URL("ticker.js", import.meta.url)).onmessage = tick;
   document.addEventListener("visibilitychange", () => {
     listen();
     if (!document.hidden) refreshSoon();

@@ -54,9 +54,8 @@ async function draw(element) {
   // On a touch screen a drag scrolls the page.
   if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
   // A narrow figure has no room for a second scale on its right.
-  for (const part of Object.values(layout)) {
-    if (part?.overlaying) part.visible = width > NARROW_PX;
-  }
+  const second = Object.values(layout).find((part) => part?.overlaying);
+  if (second && width < NARROW_PX) [second.visible, layout.margin.r] = [false, 8];
   await Plotly.react(element, data, { ...layout, width, height: element.clientHeight }, CONFIG);
   if (!before) {
     element.on("plotly_click", openPoint);

@@ -3,13 +3,15 @@
 const REPEAT_MS = 15000;
 const ALARM = [880, 660, 880, 660];
 const WARNING = [660];
-const audio = new AudioContext();
+// Slow to make, so the page is drawn first.
+let audio = null;
 let heard = [];
 let lastSounded = -Infinity;
 
 const muted = () => localStorage.getItem("shiftwatch_muted") === "true";
 
 function showState() {
+  audio ??= new AudioContext();
   const allowed = audio.state === "running" ? "on" : "blocked";
   document.documentElement.dataset.sound = muted() ? "off" : allowed;
 }
@@ -27,7 +29,8 @@ function play(pitches) {
 }
 
 // `alarms` holds "id:severity" for each one that waits for a person.
-export function sound(alarms) {
+export async function sound(alarms) {
+  if (!audio) await new Promise((idle) => setTimeout(idle, 500));
   showState();
   if (muted() || audio.state !== "running") return;
   const isNew = alarms.some((alarm) => !heard.includes(alarm));
@@ -40,6 +43,7 @@ export function sound(alarms) {
 }
 
 export async function toggleSound() {
+  audio ??= new AudioContext();
   const wasOn = document.documentElement.dataset.sound === "on";
   localStorage.setItem("shiftwatch_muted", wasOn);
   await audio.resume();
@@ -49,5 +53,5 @@ export async function toggleSound() {
 
 // A browser plays nothing until the user has touched the page.
 for (const gesture of ["click", "keyup"]) {
-  document.addEventListener(gesture, () => audio.resume().then(showState));
+  document.addEventListener(gesture, () => audio?.resume().then(showState));
 }
