@@ -71,7 +71,7 @@ class Encoded:
         self._family, self._sample = family, sample
         self.points = family.points(sample)
         per_row = sum(len(b.mean) * b.projection.element_size() for b in family.bases)
-        self.nbytes = len(sample) * per_row + 2**22
+        self.nbytes: int = len(sample) * per_row + 2**22
         self._kept = (family.settings.window or 1) > 1 and self.nbytes <= _recent.maxsize
         self._kernels: dict[int, Tensor] = {}
         self._counts: Array | None = None

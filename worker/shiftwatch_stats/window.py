@@ -64,11 +64,12 @@ def observe(family: Family, fits: list[Fit], tested: int) -> Observation:
 def _data_term(
     family: Family, index: int, fits: list[Fit], encoded: list[Encoded], shares: Array
 ) -> torch.Tensor:
-    thetas = torch.stack([fit.thetas[index] for fit in fits], 1)
+    thetas = torch.stack([fit.thetas[index] for fit in fits])
     projection = family.bases[index].projection
-    alphas = projection @ thetas.to(projection)
-    f = torch.cat([batch.kernel(index) @ alphas for batch in encoded]).to(thetas)
-    return aggregate(f, family.tensor(np.log(shares), f.dtype), dim=1).sum(dtype=torch.float64)
+    alphas = thetas.to(projection) @ projection.T
+    f = torch.cat([(alphas @ batch.kernel(index).T).to(thetas) for batch in encoded], 1)
+    log_shares = family.tensor(np.log(shares)[:, None], f.dtype)
+    return aggregate(f, log_shares, dim=0).sum(dtype=torch.float64)
 
 
 def effective(fits: Sequence[Fit]) -> tuple[float, float]:
