@@ -27,7 +27,6 @@ LISTS = {
     "100 batches from the far end": f"{BATCHES}?after=500",
     "100 batches of the first run": f"{BATCHES}?run=0",
     "failed batches": f"{BATCHES}?status=failed",
-    "one batch": "/api/batches/500",
     "whole trend": "/api/monitors/expo/trend?points=250",
     "alarms": "/api/alarms",
     "newest run": "/api/runs?limit=1",
