@@ -102,6 +102,17 @@ def test_update_keeps_what_is_being_typed(detector, page):
     expect(page.get_by_label("Comment")).to_have_value("")
 
 
+def test_alarm_can_be_acknowledged_while_plotly_is_still_loading(detector, page):
+    batch = detector.send(hot=80)
+    held = []
+    page.route("**/plotly.js*", lambda route: held.append(route))
+    page.goto(detector.service.sign_in_link(f"/batches/{batch['id']}"), wait_until="commit")
+    page.get_by_role("button", name="Acknowledge").click()
+    expect(page.locator(".alarm-row")).to_contain_text("acknowledged by")
+    held[0].continue_()
+    expect(page.locator(".plot").first).to_contain_text("energy")
+
+
 def test_times_are_in_the_readers_zone_and_name_it(detector, new_page):
     batch = detector.send(taken_at="2024-07-01T10:00:00Z")
     page = new_page(timezone_id="Europe/Zurich")

@@ -54,7 +54,9 @@ export async function show(html, whole) {
   setClock(status.now);
   showAges();
   fitWall();
-  await drawPlots();
+  // A download of Plotly that hangs must not hold up the updates.
+  const drawn = drawPlots();
+  if (window.Plotly) await drawn;
 }
 
 async function fetchAndShow(whole) {

@@ -44,6 +44,11 @@ function announceZoom(element, change) {
 
 async function draw(element) {
   if (!element.isConnected || element.closest("details:not([open])")) return;
+  // Plotly is large, and the rest of the page works before it has come.
+  if (!window.Plotly) {
+    const script = document.getElementById("plotly-script");
+    await new Promise((loaded, failed) => Object.assign(script, { onload: loaded, onerror: failed }));
+  }
   const json = withColours(element.dataset.figure);
   const width = element.clientWidth;
   const before = drawn.get(element);
