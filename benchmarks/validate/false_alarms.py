@@ -1,5 +1,6 @@
 """How often a healthy detector fires, with default settings and the first stage of toys alone."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -111,7 +112,7 @@ def rates(each, scale):
         sizes = " to ".join(map(str, sorted(set(scenario.sizes))))
         fired = (mean_and_error(np.mean(np.array(p) <= 0.01, 1), 2, 100) for p in (own, windows))
         rows.append([name, f"{scenario.n_reference:,}", sizes, *fired])
-        print(rows[-1], flush=True)
+        print(rows[-1], file=sys.stderr)
     batches, windows = (np.concatenate(p) for p in zip(*pooled, strict=True))
     rates = table(["", "N_R", "n", "batch, %", "window, %"], rows)
     return f"{rates}\n\n{_counted({'all batches above': batches, 'all windows above': windows})}"

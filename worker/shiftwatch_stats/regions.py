@@ -67,7 +67,8 @@ def feature_regions(axis: Cells, counts: Array) -> Iterator[Regions]:
         return
     numeric = cells[:-1]
     for depth in (0, 4, 8):
-        yield _sets(Scale.NARROW, 0.04, np.stack([numeric, numeric[::-1]])[:, : LADDER + 1 - depth])
+        outer = LADDER + 1 - depth
+        yield _sets(Scale.NARROW, 0.04, np.stack([numeric[:outer], numeric[-outer:]]))
     if axis.discrete:
         yield _sets(Scale.NARROW, 0.1, np.setdiff1d(numeric, axis.atom_cells)[None])
     usual = len(numeric) - 2 * LADDER

@@ -7,13 +7,13 @@ places, plus what neighbouring regions add.
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
 from shiftwatch_stats.events import Array
 from shiftwatch_stats.grid import Grid
@@ -56,16 +56,16 @@ class Scan:
         priors = [r.priors() / (totals[i, r.scale] * sharing[r.scale]) for i, r in shapes]
         cells = [regions.cells + grid.starts[index] for index, regions in shapes]
         weights = [_as_counts(r, counts[c]) for (_, r), c in zip(shapes, cells, strict=True)]
-        sizes = np.repeat([c.shape[1] for c in cells], lengths)
+        sizes = np.concatenate([np.count_nonzero(each, axis=1) for each in weights])
 
         def tensor(parts: list[Array], dtype: torch.dtype) -> Tensor:
             return torch.from_numpy(np.concatenate(parts, axis=None)).to(device, dtype)
 
         return cls(
             grid,
-            tensor(cells, torch.int32),
-            tensor(weights, torch.float32),
-            tensor([np.cumsum(sizes) - sizes], torch.int32),
+            tensor([c[w > 0] for c, w in zip(cells, weights, strict=True)], torch.int32),
+            tensor([w[w > 0] for w in weights], torch.float32),
+            tensor([np.zeros(1), np.cumsum(sizes)], torch.int32),
             tensor([np.log(np.concatenate(priors)).T], torch.float32).view(2, -1, 1),
             np.repeat([index for index, _ in shapes], lengths),
             np.repeat([int(regions.scale) for _, regions in shapes], lengths),
@@ -85,13 +85,18 @@ class Scan:
 
     def sums(self, counts: Tensor) -> Tensor:
         """From counts (cells, batches) to the sums in each region, (regions, batches)."""
-        return embedding_bag(
-            self.cells,
-            counts.contiguous(),
-            self.offsets,
-            mode="sum",
-            per_sample_weights=self.weights,
-        )
+        if counts.shape[1] == 1:
+            return torch.mv(self._matrix, counts[:, 0].contiguous())[:, None]
+        return self._matrix @ counts.contiguous()
+
+    @cached_property
+    def _matrix(self) -> Tensor:
+        shape = len(self.histogram), int(self.grid.starts[-1])
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+            return torch.sparse_csr_tensor(
+                self.offsets, self.cells, self.weights, shape, check_invariants=True
+            )
 
     @cached_property
     def _last_cells(self) -> Tensor:
@@ -113,8 +118,8 @@ class Scan:
         if index < len(self._last_cells):
             before = np.flatnonzero(counts[start:index]).max(initial=-1)
             return np.arange(before + 1, index - start + 1)
-        stop = int(self.offsets[index + 1]) if index + 1 < len(self.offsets) else None
-        return np.asarray(np.unique(self.cells[int(self.offsets[index]) : stop].cpu()) - start)
+        cells = self.cells[self.offsets[index] : self.offsets[index + 1]]
+        return np.asarray(cells.cpu().numpy() - start)
 
     def scores(self, evidence: Tensor) -> Tensor:
         """log (prior · e^(G/2)), from the signed G/2 as (regions, batches)."""

@@ -144,7 +144,7 @@ class Simulation:
 
     def _scan(self, toys: Toys) -> Tensor:
         counts, scan = self._counts(toys), self._family.scan
-        parts = slices(toys.deal.windows, min(len(scan.offsets), 2**15), toys.device)
+        parts = slices(toys.deal.windows, min(len(scan.histogram), 2**15), toys.device)
         return torch.cat([scan.t(self._evidence(toys, counts, rows)) for rows in parts]).double()
 
     def _counts(self, toys: Toys) -> tuple[Tensor, Tensor | None]:
