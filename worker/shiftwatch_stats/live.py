@@ -83,6 +83,10 @@ class Encoded:
             _recent[family, key] = encoded
         return encoded
 
+    @staticmethod
+    def forget(family: Family, key: str) -> None:
+        _recent.pop((family, key), None)
+
     def kernel(self, index: int) -> Tensor:
         if index in self._kernels:
             return self._kernels[index]

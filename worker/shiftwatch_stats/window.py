@@ -31,6 +31,9 @@ def judge_window(model: Model, calibration: Calibration, fits: Sequence[Fit]) ->
     size, batches = effective(joined)
     null = calibration.null(model, plan.rungs_around(size, batches, rate=joined[-1].joint_rate))
     verdict = Verdict(plan, model.baseline, null, observe(family, joined, length))
+    # These batches will be in no later window.
+    for fit in fits[: len(fits) - length + (length == plan.window)]:
+        Encoded.forget(family, fit.key)
     note = (
         f"The window holds {length} batches, not {plan.window}: with this reference it can hold "
         f"{plan.window_events:,} events."
