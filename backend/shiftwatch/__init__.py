@@ -4,14 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from shiftwatch_stats.comparison import Comparison as Comparison
-    from shiftwatch_stats.comparison import compare as compare
-
     from shiftwatch.client import Client as Client
     from shiftwatch.errors import Refused as Refused
     from shiftwatch.errors import Unavailable as Unavailable
     from shiftwatch_backend.files import Selection as Selection
     from shiftwatch_backend.files import read_events as read_events
+    from shiftwatch_stats.comparison import Comparison as Comparison
+    from shiftwatch_stats.comparison import compare as compare
     from shiftwatch_stats.errors import InputError as InputError
     from shiftwatch_stats.sample import Sample as Sample
     from shiftwatch_stats.search.independence import independence as independence
