@@ -14,7 +14,6 @@ STUDIES = {
     "power": peaks.power,
     "windows": windows.power,
     "false-alarms": false_alarms.rates,
-    "tail": false_alarms.tail,
     "faults": detector.detection,
     "widths": widths.combination,
     "runs": runs.moving_gain,

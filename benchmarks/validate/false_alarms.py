@@ -118,14 +118,6 @@ def rates(each, scale):
     return f"{rates}\n\n{_counted({'all batches above': batches, 'all windows above': windows})}"
 
 
-def tail(each, scale):
-    found = {}
-    for name, batches in {"1 feature": 3000, "6 features": 1000}.items():
-        runs = each(partial(p_values, name, round(batches * scale), window=1), range(100, 120))
-        found[name] = np.concatenate([own for own, _ in runs])
-    return _counted(found)
-
-
 def _counted(found):
     levels = 1e-3, 1e-4, 1e-5
     return table(

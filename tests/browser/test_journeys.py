@@ -32,6 +32,7 @@ def test_newcomer_goes_from_a_dropped_file_to_a_live_monitor(embedded, page):
     expect(page.locator("output.failed")).to_contain_text("no events")
 
     drop(page, f"{name}.csv", events(8000, 0))
+    page.wait_for_url(f"**/references/{name}*")
     expect(page.get_by_text("8,000", exact=True)).to_be_visible()
     form = page.locator("#new-monitor")
     form.get_by_role("checkbox", name="angle").uncheck()
