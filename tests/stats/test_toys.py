@@ -97,3 +97,13 @@ def test_the_combination_of_correlated_members_is_calibrated(combine):
     p = np.exp(-null.level(null.member_levels(t[10_000:])))
     assert np.mean(p < 0.01) == pytest.approx(0.01, abs=0.003)
     assert np.mean(p < 1e-4) <= 3e-4
+
+
+def test_a_scans_tail_allows_for_rows_that_come_in_events():
+    rng = np.random.default_rng(3)
+    # The fullest of 300 cells, each with a few events of about six rows, as a G statistic.
+    events = rng.poisson(2, (60_400, 300))
+    rows = (events + rng.poisson(5 * events)).max(1, keepdims=True)
+    t = 2 * (rows * np.log(rows / 12) - rows + 12)
+    null = Null.of(t[:400], 0, "min", clumping=41 / 6)
+    assert np.mean(null.member_levels(t[400:]) > np.log(1e4)) <= 1e-4

@@ -99,7 +99,7 @@ class Family:
             widths = np.array([basis.kernel.width for basis in self.bases])
             scans = [2 if name == "scan narrow" else 3 for name in self.scan.names]
             weights = np.append(np.where(widths == widths.max(), 2, 0.5), scans)
-        return Null.of(t, len(self.bases), self.settings.combine, weights)
+        return Null.of(t, len(self.bases), self.settings.combine, weights, self.events.clumping)
 
     def tensor(self, array: Array, dtype: torch.dtype | None = None) -> Tensor:
         return torch.tensor(array, dtype=dtype, device=self.device)

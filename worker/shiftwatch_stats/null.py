@@ -36,7 +36,9 @@ class Null:
     toys: int
 
     @classmethod
-    def of(cls, t: Array, kernels: int, combine: str, weights: Array | float = 1) -> Null:
+    def of(
+        cls, t: Array, kernels: int, combine: str, weights: Array | float = 1, clumping: float = 1
+    ) -> Null:
         """From toys (toys, members), whose first `kernels` columns are kernel members.
 
         The minimum is taken of each p-value divided by its member's weight.
@@ -44,7 +46,7 @@ class Null:
         ordered = np.sort(t.astype(np.float64), axis=0).T
         members = np.stack(
             [
-                _table(toys, _gamma_tail(toys) if index < kernels else _scan_tail(toys))
+                _table(toys, _gamma_tail(toys) if index < kernels else _scan_tail(toys, clumping))
                 for index, toys in enumerate(ordered)
             ]
         )
@@ -115,9 +117,14 @@ def _gamma_tail(ordered: Array) -> Array:
     return np.asarray(scale * special.gammainccinv(variance / scale**2, np.exp(-LEVELS)))
 
 
-def _scan_tail(ordered: Array) -> Array:
-    """An exponential. e^(t/2) is nearly a likelihood ratio, whose tail has a scale of 2 in t."""
-    return np.asarray(max(2, _tail_scale(ordered)) * LEVELS)
+def _scan_tail(ordered: Array, clumping: float) -> Array:
+    """An exponential. e^(t/2) is nearly a likelihood ratio, whose tail has a scale of 2 in t.
+
+    Rows that come in events count `clumping` times over, and the far tail is made of the largest
+    events, which the toys' top hardly shows.
+    """
+    scale = max(2, _tail_scale(ordered))
+    return np.asarray(max(scale, min(2 + 3 * (clumping - 1), 3 * scale)) * LEVELS)
 
 
 def _tail_scale(ordered: Array) -> float:

@@ -14,6 +14,8 @@ from shiftwatch_stats.spread import Spread
 # A region, or a kernel, whose scatter is this many standard errors above chance varies.
 _CLEAR_REGION, _CLEAR_KERNEL = 6, 2.5
 _CLEAR_FEATURE = 0.003
+# A peak's top changes with the square of a run's pull, so its tail is longer than the pull's.
+_CURVATURE = 1.5
 
 
 def spread_between(runs: Runs, family: Family) -> Spread | None:
@@ -22,7 +24,7 @@ def spread_between(runs: Runs, family: Family) -> Spread | None:
     shares = np.bincount(runs.index, events.shares)
     concentration = float(shares @ shares)
     # From the scatter Σ share · (run's mean − mean)² to the variance of a new run about the mean.
-    gain = (1 + concentration) / (1 - concentration)
+    gain = _CURVATURE * (1 + concentration) / (1 - concentration)
     chance = (len(shares) - 1) / len(events)
     error = float(np.sqrt(2 / (len(shares) - 1)))
     regions = _regions(runs, family, chance, error)
