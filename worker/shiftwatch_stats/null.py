@@ -123,8 +123,10 @@ def _scan_tail(ordered: Array, clumping: float) -> Array:
     Rows that come in events count `clumping` times over, and the far tail is made of the largest
     events, which the toys' top hardly shows.
     """
-    scale = max(2, _tail_scale(ordered))
-    return np.asarray(max(scale, min(2 + 3 * (clumping - 1), 3 * scale)) * LEVELS)
+    # Rows of an event may share nothing that is tested, and the toys' height tells: clumps multiply
+    # the largest G, of which about 20 is the price of the trials and is not in t.
+    inflation = min(clumping, 1 + max(float(ordered[-_ANCHOR]), 0) / 20)
+    return np.asarray(max(2 + 3 * (inflation - 1), _tail_scale(ordered)) * LEVELS)
 
 
 def _tail_scale(ordered: Array) -> float:
