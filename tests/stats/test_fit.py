@@ -6,6 +6,7 @@ import torch
 
 from benchmarks.validate.tools import Monitor, t_of
 from benchmarks.workloads import WORKLOADS, five_features
+from shiftwatch_stats.basis import prepare_basis
 from shiftwatch_stats.deal import Dealer
 from shiftwatch_stats.engine import prepare
 from shiftwatch_stats.live import Encoded, solve
@@ -118,3 +119,21 @@ def test_running_out_of_device_memory_gives_the_same_toys_in_smaller_slices(monk
 
     monkeypatch.setattr(simulation, "statistics", cramped)
     assert simulation.run(100, np.random.default_rng(6)).t == pytest.approx(whole, abs=0.05)
+
+
+@pytest.mark.parametrize(("features", "width"), [(1, 0.7), (1, 1.3), (3, 0.55)])
+def test_the_spectrum_is_exact_to_far_below_the_penalty(features, width):
+    """A batch of several times its reference multiplies any error in Λ by 70 against λ."""
+    points = torch.from_numpy(np.random.default_rng(7).exponential(size=(30_000, features)))
+    shares = torch.full((len(points),), 1 / len(points), dtype=torch.float64)
+    basis, _ = prepare_basis(width, points[:600], points, shares, penalty=1e-6)
+    phi = basis.features(points).double()
+    error = phi.T @ phi / len(points) - basis.second_moment.diag()
+    assert torch.linalg.matrix_norm(error[1:, 1:], 2) < 5e-8
+
+
+def test_a_fit_that_diverges_gives_no_t():
+    rng = np.random.default_rng(8)
+    family = prepare(Sample.of(rng.normal(size=1000)), Settings(widths=[1])).family
+    with pytest.raises(FloatingPointError, match="diverged"):
+        live_t(family, rng.normal(size=100), expected=np.inf)

@@ -28,6 +28,8 @@ _LARGEST_FLOAT32_GAIN = 2000
 _SMALLEST_FLOAT32_PENALTY = 1e-7
 # A centre whose kernel the others give to within this squared norm adds nothing.
 _SPANNED = 1e-9
+# Whitening may multiply the second moment's rounding errors by this, and they stay far below λ.
+_LARGEST_MOMENT_GAIN = 1e7
 # The directions that are dropped would add at most this to the mean of t, or this share of it.
 _DROPPED_T, _DROPPED_SHARE = 0.02, 0.001
 
@@ -139,9 +141,7 @@ def prepare_basis(
     precise = penalty < _SMALLEST_FLOAT32_PENALTY
     gain = 2 / float(lower.diagonal().min())
     kernel = Kernel(width, centres[kept], double=precise or gain > _LARGEST_FLOAT32_GAIN)
-    mean, second, density = _kernel_moments(kernel, points, shares)
-    second = torch.linalg.solve_triangular(lower, second, upper=False)
-    second = torch.linalg.solve_triangular(lower, second.T, upper=False)
+    mean, second, density = _moments(kernel, lower, points, shares)
     spectrum, directions = torch.linalg.eigh(second)
     projection = torch.linalg.solve_triangular(lower.T, directions.flip(1), upper=True)
     projection = projection.to(kernel.dtype).contiguous()
@@ -163,10 +163,17 @@ def _independent_centres(kernel: Kernel) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(order[:rank] - 1).to(device), lower
 
 
-def _kernel_moments(
-    kernel: Kernel, points: Tensor, shares: Tensor
+def _moments(
+    kernel: Kernel, lower: Tensor, points: Tensor, shares: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean of k, the second moment of L⁻¹k, and the sum of k at each point.
+
+    Whitening Σ kkᵀ afterwards is the cheaper way, but it multiplies the rounding errors.
+    So the leading directions, which hold nearly all of k, are taken out of each row beforehand.
+    """
     size = len(kernel.centres)
+    pivots = lower.diagonal().square()
+    lead = int((pivots > _LARGEST_MOMENT_GAIN * pivots.min()).sum())
     mean, second = shares.new_zeros(size), shares.new_zeros((size, size))
     density = torch.empty_like(shares)
     # Strips of the lower triangle take little more than half the work of the whole square.
@@ -177,7 +184,17 @@ def _kernel_moments(
         root = shares[rows].sqrt()
         weighted = values.double().mul_(root[:, None])
         mean += root @ weighted
+        weighted[:, :lead] = _whiten(lower[:lead, :lead], weighted[:, :lead].T).T
+        weighted[:, lead:].addmm_(weighted[:, :lead], lower[lead:, :lead].T, alpha=-1)
         for start in range(0, size, strip):
             stop = start + strip
             second[start:stop, :stop].addmm_(weighted[:, start:stop].T, weighted[:, :stop])
-    return mean, second.tril() + second.tril(-1).T, density
+    second = second.tril() + second.tril(-1).T
+    for view in (second, second.T):
+        view[lead:] = _whiten(lower[lead:, lead:], view[lead:])
+    return mean, second, density
+
+
+def _whiten(lower: Tensor, values: Tensor) -> Tensor:
+    whitened: Tensor = torch.linalg.solve_triangular(lower, values, upper=False)
+    return whitened

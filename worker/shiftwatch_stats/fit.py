@@ -92,6 +92,8 @@ def fit(design: Design, expectation: Expectation, newton_steps: int) -> Solution
         theta = _further_steps(design, expectation, first, diagonal, newton_steps)
         before, after = (_exp_(expectation.at_probe(v)) for v in (first, theta))
         reference_term += (expectation.probe_weights * (after - before)).sum(1)
+    if not reference_term.isfinite().all():
+        raise FloatingPointError("The kernel fit diverged. A larger 'penalty' steadies it.")
     return Solution(theta, (theta.double() * design.sums).sum(1), reference_term)
 
 
