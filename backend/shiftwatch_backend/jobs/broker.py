@@ -24,7 +24,7 @@ def celery_app(config: Config) -> Celery:
     app = Celery("shiftwatch", broker=config.broker_url, set_as_current=False)
     app.conf.update(
         task_queues=[Broadcast(_QUEUE)],
-        task_routes={RING: {"queue": _QUEUE, "exchange": _QUEUE}},
+        task_routes={RING: {"queue": _QUEUE}},
         task_ignore_result=True,
         task_publish_retry=False,
         worker_enable_remote_control=False,
@@ -59,7 +59,9 @@ class Doorbell:
             for lane in [lane for lane in LANES if self._due[lane]]:
                 self._due[lane] = False
                 try:
-                    self._app.send_task(RING, args=[lane])
+                    # Undeclared, the exchange would count as a direct one and reach nobody.
+                    exchange = self._app.amqp.queues[_QUEUE].exchange
+                    self._app.send_task(RING, args=[lane], declare=[exchange])
                 except Exception as error:
                     log.warning("broker unavailable", error=str(error))
                     self._closed.wait(_SECONDS_AFTER_FAILURE)
