@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Row, Select, select
+from sqlalchemy import ColumnElement, Row, Select, select, union_all
 from sqlalchemy.orm import Session, defer
 
 from shiftwatch_backend.api.common import Whole
@@ -64,15 +64,20 @@ def _candidates(session: Session, monitor: Monitor, span: Span, start: int) -> l
         last = max(row.position for row in rows)
     crowding = (last - first + 1) / (span.points * _CANDIDATES_PER_POINT)
     level = math.ceil(math.log(max(crowding, 1), BASE))
-    # Peaks are marked only in whole blocks that the cursor has passed.
-    inner = first + BASE**level, min(last, monitor.advanced) - BASE**level
     within = Batch.position.between
-    if level == 0 or inner[0] > inner[1]:
+    # Peaks are marked only in whole blocks that the cursor has passed.
+    end = min(last, monitor.advanced)
+    if level == 0 or first > end:
         return [*rows, *session.execute(slim.where(within(first, last)))]
-    peaks = Batch.peak.in_(range(level, TOP_LEVEL + 1)) & within(*inner)
-    for part in (within(first, inner[0]), peaks, within(inner[1], last)):
-        rows += session.execute(slim.where(part))
-    return rows
+    parts: list[ColumnElement[bool]] = [
+        Batch.peak.in_(range(level, TOP_LEVEL + 1)) & within(first, end)
+    ]
+    # The peak of a block that the span cuts may lie outside it, so smaller blocks fill its ends.
+    parts += [within(first, min(first + BASE, last)), within(max(end - BASE, first), last)]
+    for lower in range(1, level):
+        reach = min(BASE ** (lower + 1), end - first)
+        parts += [(Batch.peak == lower) & within(at, at + reach) for at in (first, end - reach)]
+    return [*rows, *session.execute(union_all(*map(slim.where, parts)))]
 
 
 def _ends(session: Session, slim: Select[*_Slim], span: Span) -> Sequence[Row[*_Slim]]:
