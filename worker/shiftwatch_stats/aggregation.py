@@ -1,15 +1,17 @@
 """Any N_test of N_aggr given batches, with the plain sum of t beside it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from shiftwatch_stats.errors import InputError
-from shiftwatch_stats.events import Events, unmasked
+from shiftwatch_stats.family import Family
+from shiftwatch_stats.intake import Intake
 from shiftwatch_stats.live import Encoded, Fit, key_of, solve
 from shiftwatch_stats.model import Model
 from shiftwatch_stats.null import Null
-from shiftwatch_stats.plan import MIN_EVENTS, Rung
+from shiftwatch_stats.plan import MIN_EVENTS, Plan, Rung
 from shiftwatch_stats.results import Aggregation
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.significance import p_of, z_of
@@ -35,20 +37,16 @@ def aggregate_batches(
             f"Of {len(batches)} batches, from 1 to all can be tested, and each needs its exposure."
         )
     paired = zip(batches, exposures or [1.0] * len(batches), strict=True)
-    fits = [_fitted(model, batch, exposure) for batch, exposure in paired]
+    intakes = [Intake.of(model, batch, exposure, required=False) for batch, exposure in paired]
+    if any(not exposure for exposure in exposures or ()):
+        raise InputError("Each batch needs an exposure above 0.")
+    if not all(intake.joint for intake in intakes):
+        intakes = [replace(intake, joint=False) for intake in intakes]
+    _check_sizes(plan, intakes)
+    fits = [_fitted(family, intake) for intake in intakes]
     observed = observe(family, fits, tested)
-    sizes = [fit.expected for fit in fits]
-    if sum(sizes) > plan.max_events:
-        raise InputError(
-            f"The batches hold {sum(sizes):,.0f} events, and this reference can stand for "
-            f"{plan.max_events:,}. Aggregate fewer, or compare them as one sample."
-        )
-    if max(sizes) > 1.5 * min(sizes):
-        raise InputError(
-            f"The batches hold from {min(sizes):,.0f} to {max(sizes):,.0f} events; they may differ "
-            "by half. The setting 'window' aggregates batches of any sizes."
-        )
-    rung = Rung(size=round(float(np.mean(sizes))), batches=len(fits), rate=observed.joint_rate)
+    size = round(float(np.mean([fit.expected for fit in fits])))
+    rung = Rung(size=size, batches=len(fits), rate=observed.joint_rate)
     rng = np.random.default_rng([settings.seed, 6])
     toys = Simulation(family, rung, tested=tested).run(settings.toys or _TOYS, rng, progress)
     verdict = Verdict(plan, model.baseline, family.null(toys.t), observed)
@@ -60,25 +58,29 @@ def aggregate_batches(
     return Aggregation(
         batches=len(fits),
         tested=tested,
-        n_events=verdict.n_events,
-        p_value=verdict.p_value,
-        z=verdict.z,
-        extrapolated=verdict.extrapolated,
-        members=verdict.members,
-        findings=verdict.findings,
+        **verdict.outcome(),
         sum_p_value=p_of(-level),
         sum_z=z_of(-level),
     )
 
 
-def _fitted(model: Model, batch: Sample, exposure: float) -> Fit:
-    family, plan = model.family, model.plan
-    model.schema.check(batch)
-    sample = Events.of(batch.take(unmasked(batch, family.settings.masks)), model.schema).sample
-    if len(sample) < MIN_EVENTS or not exposure > 0:
-        raise InputError(f"Each batch needs {MIN_EVENTS} events and an exposure above 0.")
-    rate = plan.expected_events and plan.expected_events * exposure
-    expected = rate if rate and not plan.rate_tolerance else len(sample)
-    solutions = solve(family, Encoded(family, sample), expected)
-    joint = bool(rate) and not plan.rate_tolerance
-    return Fit.of(sample, key_of(sample), expected, rate, joint, solutions)
+def _check_sizes(plan: Plan, intakes: list[Intake]) -> None:
+    if min(len(intake.events) for intake in intakes) < MIN_EVENTS:
+        raise InputError(f"Each batch needs {MIN_EVENTS} events.")
+    sizes = [intake.expected for intake in intakes]
+    if sum(sizes) > plan.max_events:
+        raise InputError(
+            f"The batches hold {sum(sizes):,.0f} events, and this reference can stand for "
+            f"{plan.max_events:,}. Aggregate fewer, or compare them as one sample."
+        )
+    if max(sizes) > 1.5 * min(sizes):
+        raise InputError(
+            f"The batches hold from {min(sizes):,.0f} to {max(sizes):,.0f} events; they may differ "
+            "by half. The setting 'window' aggregates batches of any sizes."
+        )
+
+
+def _fitted(family: Family, intake: Intake) -> Fit:
+    sample = intake.events.sample
+    solutions = solve(family, Encoded(family, sample), intake.expected)
+    return Fit.of(sample, key_of(sample), intake.expected, intake.rate, intake.joint, solutions)

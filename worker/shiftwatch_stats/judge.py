@@ -3,14 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from shiftwatch_stats import plots
 from shiftwatch_stats.baseline import Baseline
 from shiftwatch_stats.calibration import Calibration
 from shiftwatch_stats.details import Details
-from shiftwatch_stats.errors import InputError
-from shiftwatch_stats.events import Array, Events, unmasked
+from shiftwatch_stats.events import Array
+from shiftwatch_stats.intake import Intake
 from shiftwatch_stats.live import Encoded, Fit, key_of, solve
 from shiftwatch_stats.model import Model
 from shiftwatch_stats.null import Null
@@ -21,9 +19,6 @@ from shiftwatch_stats.results import Nuisance, Result
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.toys import Progress
 from shiftwatch_stats.verdict import Observation, Verdict
-
-# A count this many times off its expectation is not what the rate's toys stand for.
-_FAR_OFF_RATE = 3
 
 
 @dataclass(frozen=True)
@@ -48,17 +43,11 @@ def judge(
     `exposure_required` says that a batch without an exposure is not one of exposure 1.
     """
     plan, family = model.plan, model.family
-    model.schema.check(batch)
-    kept = unmasked(batch, family.settings.masks)
-    events = Events.of(batch if kept.all() else batch.take(kept), model.schema)
-    notes = [f"{len(batch) - len(events):,} masked events were left out."] * (not kept.all())
-    rate = _expected_count(model, exposure, exposure_required, notes)
+    intake = Intake.of(model, batch, exposure, exposure_required)
+    events, rate, joint, notes = intake.events, intake.rate, intake.joint, intake.notes
     if len(events) < MIN_EVENTS:
         return Judgement(_not_judged(model, len(events), rate, notes), None, lambda: None)
-    near = rate is not None and 1 / _FAR_OFF_RATE < len(events) / rate < _FAR_OFF_RATE
-    joint = near and not plan.rate_tolerance and (rate or 0) <= plan.max_events
-    expected = rate if rate and joint else len(events)
-    stage = None
+    expected, stage = intake.expected, None
     if permuted := expected > plan.max_events:
         outcome = permute(model, events, progress)
         baseline, null, sample, solutions = (
@@ -81,39 +70,19 @@ def judge(
     observed = Observation([fitted], [encoded], fitted.t, len(events), expected, 1, joint)
     verdict = Verdict(plan, baseline, null, observed)
     result = Result(
-        n_events=len(events),
-        p_value=verdict.p_value,
-        z=verdict.z,
-        extrapolated=verdict.extrapolated,
-        members=verdict.members,
-        findings=verdict.findings,
+        **verdict.outcome(),
         rate=verdict.rate,
         nuisances=_nuisances(model, baseline, verdict, fitted),
         toys=null.toys,
         stage=stage,
         notes=notes + _window_note(model, expected),
     )
-    rows = np.flatnonzero(kept)[outcome.rows] if permuted else np.flatnonzero(kept)
+    rows = intake.rows[outcome.rows] if permuted else intake.rows
     return Judgement(
         result,
         None if permuted else fitted,
         lambda: _details(baseline, fitted, verdict, null, rows),
     )
-
-
-def _expected_count(
-    model: Model, exposure: float | None, required: bool, notes: list[str]
-) -> float | None:
-    if exposure is not None and not 0 <= exposure < 1e100:
-        raise InputError(
-            f"The exposure {exposure} cannot be used: it must be finite and not negative."
-        )
-    if model.plan.expected_events is None:
-        return None
-    if exposure == 0 or (exposure is None and required):
-        notes.append("The batch has no exposure, so only its shape was tested, not its rate.")
-        return None
-    return max(model.plan.expected_events * (exposure or 1), 1e-100)
 
 
 def _not_judged(model: Model, n_events: int, expected: float | None, notes: list[str]) -> Result:

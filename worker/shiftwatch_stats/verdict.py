@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -80,6 +81,11 @@ class Verdict:
                         z=self.rate.z,
                     )
                 )
+
+    def outcome(self) -> dict[str, Any]:
+        """The fields that the results of a batch, a window and an aggregation share."""
+        names = "n_events", "p_value", "z", "extrapolated", "members", "findings"
+        return {name: getattr(self, name) for name in names}
 
     @property
     def p_value(self) -> float:

@@ -40,12 +40,7 @@ def judge_window(model: Model, calibration: Calibration, fits: Sequence[Fit]) ->
     )
     return Window(
         batches=length,
-        n_events=verdict.n_events,
-        p_value=verdict.p_value,
-        z=verdict.z,
-        extrapolated=verdict.extrapolated,
-        members=verdict.members,
-        findings=verdict.findings,
+        **verdict.outcome(),
         note=note if length < len(alike) else None,
     )
 
