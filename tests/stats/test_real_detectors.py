@@ -38,6 +38,36 @@ def test_a_moving_gain_is_harmless_and_faults_are_still_seen(rng, mode):
     assert dead.findings[0].features == ["position"]
 
 
+@pytest.mark.parametrize("digitised", [False, True])
+def test_a_good_run_further_out_than_any_reference_run_raises_no_alarm(rng, digitised, monkeypatch):
+    if digitised:
+        exact = runs.detector
+        monkeypatch.setattr(
+            runs, "detector", lambda *given: {"adc": exact(*given)["energy"].round()}
+        )
+    monitor = runs.monitor_for("20 reference runs", rng, run_events=4000, window=4, **QUICK)
+    for gain in (0.97, 1.03):
+        judged = [monitor.judge(runs.detector(rng, 2000, gain)) for _ in range(4)]
+        assert monitor.window([each.fit for each in judged]).z < ALARM_Z
+
+
+@pytest.mark.parametrize("uneven", [True, False])
+def test_runs_that_differ_in_occupancy_do_not_blur_a_channel_map(rng, uneven):
+    usual = rng.uniform(0.2, 1, 96) if uneven else 1.0 * (np.arange(96) != 47)
+
+    def channels(n, slope):
+        chances = usual * (1 + slope * np.linspace(-1, 1, 96))
+        return rng.choice(96, n, p=chances / chances.sum())
+
+    reference = np.concatenate([channels(4000, rng.normal(0, 0.15)) for _ in range(10)])
+    compared = Comparison({"channel": reference, "run": np.arange(40_000) // 4000}, QUICK)
+    batch = channels(4000, 0)
+    dead = 40 + usual[40:56].argmax()
+    result = compared.judge({"channel": batch[batch != dead]}).result
+    assert result.z > ALARM_Z
+    assert result.findings[0].ranges[0].low == dead
+
+
 def test_the_fitted_nuisances_follow_the_detector(rng):
     tolerances = {"energy": {"scale": 0.01}, "rate": 0.05}
     settings = QUICK | {"tolerances": tolerances, "expected_events": 2000}

@@ -15,7 +15,6 @@ from shiftwatch_stats.nuisances import Templates, declared
 from shiftwatch_stats.null import Null
 from shiftwatch_stats.run_spread import spread_between
 from shiftwatch_stats.runs import Runs
-from shiftwatch_stats.scan import half_g
 from shiftwatch_stats.spread import Spread
 
 
@@ -40,12 +39,13 @@ class Baseline:
         shares = family.region_shares.clone()
         wander = [self.spread.regions.sqrt()] if self.spread else []
         scan.bridge(seen, shares, *wander)
-        evidence = half_g(seen, shares * size, expected / (expected + size))
+        evidence = family.surroundings.half_g(seen, shares * size, expected / size)
         if not expected_rate:
             evidence *= family.shape_gain
         if self.spread is None:
             return evidence
-        return self.spread.profile(evidence, seen - expected * shares, expected * wander[0])
+        predicted = expected * family.surroundings.expected(shares)
+        return self.spread.profile(evidence, seen, predicted, expected * wander[0])
 
     def levels(self, null: Null, t: Array, size: float, batches: float = 1) -> Array:
         """−log p of each member, for `batches` batches of `size` events."""

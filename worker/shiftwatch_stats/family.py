@@ -20,6 +20,7 @@ from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.scaling import Scaling
 from shiftwatch_stats.scan import Scan
 from shiftwatch_stats.settings import Settings
+from shiftwatch_stats.surroundings import Surroundings
 
 _MOST_CENTRES = 600
 
@@ -35,6 +36,7 @@ class Family:
     bases: list[Basis]
     probe: Probe
     scan: Scan
+    surroundings: Surroundings
     cell_shares: Array
 
     @classmethod
@@ -68,9 +70,9 @@ class Family:
         grid = Grid.choose(chosen)
         scan = Scan.choose(grid, grid.count(chosen)[0], device)
         bases = [basis for basis, _ in prepared]
-        return cls(
-            settings, events, pool_start, scaling, bases, probe, scan, _cell_shares(grid, events)
-        )
+        cell_shares = _cell_shares(grid, events)
+        around = Surroundings.choose(scan, cell_shares * events.effective_size)
+        return cls(settings, events, pool_start, scaling, bases, probe, scan, around, cell_shares)
 
     def facing(self, reference: Events) -> Family:
         """The same members, with these shuffled events as the reference for scan and plots."""

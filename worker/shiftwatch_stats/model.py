@@ -25,6 +25,7 @@ from shiftwatch_stats.scaling import Linear, OneHot, Rank, Scaling
 from shiftwatch_stats.scan import Scan
 from shiftwatch_stats.settings import Settings, Tolerance
 from shiftwatch_stats.spread import Spread
+from shiftwatch_stats.surroundings import Surroundings
 
 _MOST_SET_ASIDE = 4096
 _MOST_LEFT_OUT = 0.2
@@ -57,7 +58,7 @@ class Model:
     def from_bytes(data: bytes) -> Model:
         parts = Baseline, Basis, Cells, Column, Events, Family, Grid, Kernel, Linear, Model, OneHot
         more = Plan, Probe, Rank, Sample, Scaling, Scan, Schema, Settings, Spread, Templates
-        model: Model = packing.unpack(data, (*parts, *more))
+        model: Model = packing.unpack(data, (*parts, *more, Surroundings))
         return model
 
 

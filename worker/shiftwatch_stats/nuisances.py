@@ -17,7 +17,7 @@ from shiftwatch_stats.settings import Tolerance
 from shiftwatch_stats.spread import Spread
 
 # The pulls at which a tolerance is tried. An edge moves further than a slope at 0 would say.
-_PULLS = (-4, -2, 2, 4)
+PULLS = (-4, -2, 2, 4)
 _KERNEL_ROWS, _SCAN_ROWS = 30_000, 1_000_000
 
 
@@ -85,7 +85,7 @@ def _tolerances(family: Family) -> Iterator[tuple[str, float, Spread, Array]]:
     nominal = _Moments.of(family, events, _KERNEL_ROWS)
     rng = np.random.default_rng([family.settings.seed, 3])
     for axis, kind, size in wanted:
-        pulls = [pull for pull in _PULLS if pull > 0 or kind != "smearing"]
+        pulls = [pull for pull in PULLS if pull > 0 or kind != "smearing"]
         moved = {
             pull: _Moments.of(family, _morphed(events, axis, kind, pull * size, rng), _KERNEL_ROWS)
             for pull in pulls
@@ -107,12 +107,18 @@ def _morphed(
         after = before * max(1 + size, 0.01)
     else:
         after = before + size * (rng.standard_normal(len(before)) if kind == "smearing" else 1)
+    column = moved_column(axis, before, after, rng)
+    return replace(events, sample=Sample({**events.sample.columns, axis.feature: column}))
+
+
+def moved_column(axis: Cells, before: Array, after: Array, rng: np.random.Generator) -> Column:
+    """The values `after` a move, as the detector would record them."""
     if axis.whole:
         after = np.floor(after + rng.random(len(after)))
     if not axis.discrete:
         # A value that stands for "no hit" is the same at any gain.
         after = np.where(np.isin(before, axis.atoms), before, after)
-    return replace(events, sample=Sample({**events.sample.columns, axis.feature: Column(after)}))
+    return Column(after)
 
 
 def _variation(family: Family, name: str, varied: Events) -> tuple[str, float, Spread, Array]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -17,7 +17,8 @@ _WIDE = 1 / 300
 # Each bell's standard deviation in cells, and its prior.
 _BELLS = {1: 1, 2: 1, 4: 1, 8: 0.6, 14: 1, 24: 1, 40: 1, 70: 2, 128: 1.5, 256: 0.5}
 _BOXES = ((1, 1), (2, 2), (4, 4), (8, 8), (16, 16), (2, 8), (8, 2))
-_EXCESS_SHARE = 0.7
+# A narrow deficit is mostly a gap, and those have regions of their own.
+_EXCESS_SHARE, _NARROW_EXCESS_SHARE = 0.7, 0.9
 
 
 class Scale(IntEnum):
@@ -32,7 +33,7 @@ class Scale(IntEnum):
 class Regions:
     """Regions of one shape. `cells` and `weights` are (regions, cells in each); 0 pads them.
 
-    `bulk` runs from 0 in a feature's empty tails to 1 in its peak.
+    `bulk` runs from 0 in a feature's empty tails to 1 in its peak. `width` is a bell's, in cells.
     """
 
     scale: Scale
@@ -41,6 +42,7 @@ class Regions:
     weights: Array
     bulk: Array | float = 0.5
     excess_share: float = _EXCESS_SHARE
+    width: int = 0
 
     def priors(self) -> Array:
         """(regions, 2): an excess can come anywhere, but a deficit needs events to lose."""
@@ -58,7 +60,8 @@ def gap_regions(axis: Cells) -> Regions:
 def feature_regions(axis: Cells, counts: Array) -> Iterator[Regions]:
     """Single cells, bells of every width, slopes, and the places where no value should be."""
     cells = np.arange(axis.size)
-    yield _sets(Scale.NARROW, 1, cells[:, None])
+    excess = _EXCESS_SHARE if axis.discrete else _NARROW_EXCESS_SHARE
+    yield replace(_sets(Scale.NARROW, 1, cells[:, None]), excess_share=excess, width=1)
     yield _sets(Scale.NARROW, 0.1, cells[-1:, None])
     # All cells together test the rate.
     yield _sets(Scale.WIDE, 0.2, cells[None])
@@ -101,9 +104,13 @@ def _sets(scale: Scale, prior: float, cells: Array) -> Regions:
 
 
 def _bells(width: int, share: float, bulk: Array) -> Regions:
-    scale = Scale.WIDE if share >= _WIDE else Scale.NARROW
+    narrow = share < _WIDE
     reach = np.arange(-int(2.5 * width), int(2.5 * width) + 1)
-    middles = np.arange(0, len(bulk), width if scale == Scale.NARROW else max(1, width // 2))
+    middles = np.arange(0, len(bulk), width if narrow else max(1, width // 2))
     cells = middles[:, None] + reach
-    weights = np.exp(-0.5 * (reach / width) ** 2) * ((cells >= 0) & (cells < len(bulk)))
-    return Regions(scale, _BELLS[width], np.clip(cells, 0, len(bulk) - 1), weights, bulk[middles])
+    # Few events lie in a narrow bell, and the best weights for those are flatter than the peak.
+    shape = np.exp(-0.5 * ((reach / (1.25 * width)) ** 4 if narrow else (reach / width) ** 2))
+    weights = shape * (shape > 0.02) * ((cells >= 0) & (cells < len(bulk)))
+    cells = np.clip(cells, 0, len(bulk) - 1)
+    scale, excess = (Scale.NARROW, _NARROW_EXCESS_SHARE) if narrow else (Scale.WIDE, _EXCESS_SHARE)
+    return Regions(scale, _BELLS[width], cells, weights, bulk[middles], excess, width)

@@ -35,6 +35,7 @@ class Scan:
     """Of an excess and of a deficit: (2, regions, 1)."""
     histogram: Array
     scale: Array
+    width: Array
 
     @classmethod
     def choose(cls, grid: Grid, counts: Array, device: torch.device) -> Scan:
@@ -69,6 +70,7 @@ class Scan:
             tensor([np.log(np.concatenate(priors)).T], torch.float32).view(2, -1, 1),
             np.repeat([index for index, _ in shapes], lengths),
             np.repeat([int(regions.scale) for _, regions in shapes], lengths),
+            np.repeat([regions.width for _, regions in shapes], lengths),
         )
 
     @cached_property
@@ -97,6 +99,13 @@ class Scan:
             return torch.sparse_csr_tensor(
                 self.offsets, self.cells, self.weights, shape, check_invariants=True
             )
+
+    @cached_property
+    def middles(self) -> Array:
+        """Each region's mean cell."""
+        cells = torch.arange(int(self.grid.starts[-1])).to(self.weights)
+        moment, weight = self.sums(torch.stack([cells, torch.ones_like(cells)], 1)).T
+        return np.asarray((moment / weight).cpu())
 
     @cached_property
     def _last_cells(self) -> Tensor:

@@ -18,6 +18,8 @@ from torch import Tensor
 from shiftwatch_stats.events import Array
 from shiftwatch_stats.null import LEVELS, level_in
 
+_LINEAR_PULLS = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Spread:
@@ -43,12 +45,16 @@ class Spread:
         levels = level_in(quantiles, t - max(excess, 0) * self._squared_pulls)
         return float(-special.logsumexp(log_weights - levels))
 
-    def profile(self, half_g: Tensor, excess: Tensor, deviation: Tensor) -> Tensor:
-        """Each region's G/2 once the pull that best explains its `excess` has been paid for.
+    def profile(self, half_g: Tensor, seen: Tensor, expected: Tensor, deviation: Tensor) -> Tensor:
+        """Each region's G/2 once the pull that best explains its count has been paid for.
 
         `deviation` is the excess that a pull of 1 gives. Regions that the variation does not
         touch, like most dead strips, keep their full G.
         """
+        # Far out a count falls by factors, not by steps, so no pull explains an empty region.
+        knee = (expected - _LINEAR_PULLS * deviation).clamp_(min=1)
+        below = knee * (knee / (seen + 1)).log_()
+        excess = torch.where(below > 0, expected - knee + below + 1, seen - expected)
         inverse_pull = deviation.square() / excess.square().clamp(min=1e-12)
         g = 2 * half_g.abs()
         profiled = g / (1 + g * inverse_pull)

@@ -17,7 +17,6 @@ from shiftwatch_stats.events import Array
 from shiftwatch_stats.family import Family
 from shiftwatch_stats.fit import Expectation, Solution, fit
 from shiftwatch_stats.plan import Rung
-from shiftwatch_stats.scan import half_g
 
 Progress = Callable[[int, int], None]
 
@@ -176,7 +175,7 @@ class Simulation:
         expected = toys.by_window(toys.expected)[rows, : self._tested].sum((1, 2))
         remaining = toys.by_window(toys.remaining)[rows, 0, 0] * size
         family.scan.bridge(seen, left.clamp_(min=0))
-        evidence = half_g(seen, left, (expected / (expected + remaining)).float())
+        evidence = family.surroundings.half_g(seen, left, (expected / remaining).float())
         return evidence if self._rung.rate else evidence.mul_(family.shape_gain)
 
 
