@@ -11,6 +11,7 @@ from shiftwatch_stats.deal import Dealer
 from shiftwatch_stats.engine import prepare
 from shiftwatch_stats.live import Encoded, solve
 from shiftwatch_stats.plan import Rung
+from shiftwatch_stats.products import times, transposed_times
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.settings import Settings
 from shiftwatch_stats.toys import Simulation
@@ -137,3 +138,13 @@ def test_a_fit_that_diverges_gives_no_t():
     family = prepare(Sample.of(rng.normal(size=1000)), Settings(widths=[1])).family
     with pytest.raises(FloatingPointError, match="diverged"):
         live_t(family, rng.normal(size=100), expected=np.inf)
+
+
+@pytest.mark.parametrize("rows", [5, 600, 601])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_products_shared_between_threads_are_the_plain_ones(rows, threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    rng = np.random.default_rng(9)
+    matrix, right, left = (torch.from_numpy(rng.random(s)) for s in ((rows, 300), 300, rows))
+    assert torch.allclose(times(matrix, right), matrix @ right)
+    assert torch.allclose(transposed_times(matrix, left), left @ matrix)

@@ -15,9 +15,10 @@ import torch
 from torch import Tensor
 
 from shiftwatch_stats.basis import slices
+from shiftwatch_stats.products import times
 
 # The squared, preconditioned residual at which a solve stops, relative to its start.
-_TOLERANCE = 1e-5
+_TOLERANCE = 5e-5
 _MOST_ITERATIONS = 300
 _MOST_NEWTON_STEPS = 30
 _LARGEST_F = 30.0
@@ -58,7 +59,8 @@ class Expectation:
     ridge: float
 
     def at_probe(self, theta: Tensor) -> Tensor:
-        return theta[:, : self.probe.shape[1]] @ self.probe.T
+        theta = theta[:, : self.probe.shape[1]]
+        return times(self.probe, theta[0])[None] if len(theta) == 1 else theta @ self.probe.T
 
     def from_probe(self, values: Tensor) -> Tensor:
         """Σ w · value · φ over the probe: the transpose of `at_probe`, with the weights."""

@@ -15,6 +15,7 @@ from shiftwatch_stats.basis import Basis
 from shiftwatch_stats.events import Array
 from shiftwatch_stats.family import Family
 from shiftwatch_stats.fit import Expectation, Solution, fit
+from shiftwatch_stats.products import times, transposed_times
 from shiftwatch_stats.sample import Column, Sample
 
 _recent: LRUCache[tuple[Family, str], Encoded] = LRUCache(600 * 2**20, lambda batch: batch.nbytes)
@@ -118,13 +119,19 @@ class _Batch:
     def __init__(self, kernel: Tensor, basis: Basis, expected: float) -> None:
         self._kernel, self._projection = kernel, basis.projection
         self.spectrum = expected * basis.second_moment[None]
-        self.sums = kernel.sum(0, keepdim=True, dtype=torch.float64) @ self._projection.double()
+        if basis.kernel.double:
+            sums = transposed_times(kernel, kernel.new_ones(len(kernel)))
+        else:
+            sums = kernel.sum(0, dtype=torch.float64)
+        self.sums = transposed_times(self._projection.double(), sums)[None]
 
     def evaluate(self, theta: Tensor) -> Tensor:
-        return (self._kernel @ (self._projection @ theta[0].to(self._kernel)))[None].to(theta)
+        alpha = times(self._projection, theta[0].to(self._kernel))
+        return times(self._kernel, alpha)[None].to(theta)
 
     def collect(self, values: Tensor) -> Tensor:
-        return (values[0].to(self._kernel) @ self._kernel @ self._projection)[None].to(values)
+        sums = transposed_times(self._kernel, values[0].to(self._kernel))
+        return transposed_times(self._projection, sums)[None].to(values)
 
     def second_moment(self, vectors: Tensor) -> Tensor:
         return self.collect(self.evaluate(vectors)).addcmul_(vectors, self.spectrum)
