@@ -11,7 +11,7 @@ from shiftwatch_stats.deal import Dealer
 from shiftwatch_stats.engine import prepare
 from shiftwatch_stats.live import Encoded, solve
 from shiftwatch_stats.plan import Rung
-from shiftwatch_stats.products import times, transposed_times
+from shiftwatch_stats.products import Shared
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.settings import Settings
 from shiftwatch_stats.toys import Simulation
@@ -145,6 +145,8 @@ def test_a_fit_that_diverges_gives_no_t():
 def test_products_shared_between_threads_are_the_plain_ones(rows, threads, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     rng = np.random.default_rng(9)
-    matrix, right, left = (torch.from_numpy(rng.random(s)) for s in ((rows, 300), 300, rows))
-    assert torch.allclose(times(matrix, right), matrix @ right)
-    assert torch.allclose(transposed_times(matrix, left), left @ matrix)
+    matrix, right, left = (
+        torch.from_numpy(rng.random(s)) for s in ((rows, 500), (1, 500), (1, rows))
+    )
+    assert torch.allclose(Shared(matrix).times(right), right @ matrix.T)
+    assert torch.allclose(Shared(matrix).transposed_times(left), left @ matrix)

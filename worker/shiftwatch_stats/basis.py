@@ -27,7 +27,7 @@ _LARGEST_FLOAT32_GAIN = 2000
 # Below this penalty the fit resolves directions that float32 rounding would drown.
 _SMALLEST_FLOAT32_PENALTY = 1e-7
 # A centre whose kernel the others give to within this squared norm adds nothing.
-_SPANNED = 1e-9
+_SPANNED = 5e-9
 # Whitening may multiply the second moment's rounding errors by this, and they stay far below λ.
 _LARGEST_MOMENT_GAIN = 1e7
 # The directions that are dropped would add at most this to the mean of t, or this share of it.
@@ -177,7 +177,7 @@ def _moments(
     mean, second = shares.new_zeros(size), shares.new_zeros((size, size))
     density = torch.empty_like(shares)
     # Strips of the lower triangle take little more than half the work of the whole square.
-    strip = max(128, size // 8)
+    strip = 96 * max(1, size // 1000)
     for rows in slices(len(points), min(size, 512), points.device):
         values = kernel(points[rows])
         density[rows] = values.sum(1)
@@ -188,7 +188,7 @@ def _moments(
         weighted[:, lead:].addmm_(weighted[:, :lead], lower[lead:, :lead].T, alpha=-1)
         for start in range(0, size, strip):
             stop = start + strip
-            second[start:stop, :stop].addmm_(weighted[:, start:stop].T, weighted[:, :stop])
+            second[start:, start:stop].addmm_(weighted[:, start:].T, weighted[:, start:stop])
     second = second.tril() + second.tril(-1).T
     for view in (second, second.T):
         view[lead:] = _whiten(lower[lead:, lead:], view[lead:])

@@ -50,7 +50,7 @@ class Dealer:
             self._chances = weights / weights.sum()
             rows_per_event = float(self._chances @ lengths)
         self._events = max(1.0, rung.size / rows_per_event)
-        self._large = rung.size * rung.batches >= _LARGE and rung.batches == 1
+        self._large = rung.size >= _LARGE and rung.batches == 1
         self._wanted = max(_DEAL_ROWS / rows_per_event, 4 * self._events * rung.batches)
         # Equal blocks should add up to the toy's size as nearly as they can.
         usual = 48 if self._large else 16 if rung.batches == 1 else 8
@@ -71,7 +71,7 @@ class Dealer:
         while len(blocks) < per_window:
             blocks = self._blocks(rng, windows)
         in_round = len(blocks) // per_window
-        rounds = min(64 if self._large else 16, math.ceil(windows / in_round))
+        rounds = min(128 if self._large else 16, math.ceil(windows / in_round))
         order = rng.permuted(np.tile(np.arange(len(blocks)), (rounds, 1)), axis=1)
         shape = rounds, in_round, self._rung.batches, self._hand
         return Deal(blocks, order[:, : in_round * per_window].reshape(shape))

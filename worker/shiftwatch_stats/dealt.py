@@ -87,7 +87,8 @@ class DealtDesign:
         parts = (
             [slice(None)] if rows or not compact else slices(count, length * rank // 8, toys.device)
         )
-        grams, sums, left = [], [], []
+        self._grams = second_moment.new_empty((count, rank, rank)) if compact else None
+        sums, left = [], []
         for blocks in parts:
             phi = self._features if blocks == slice(None) else self._features_of(blocks)
             sums.append(phi.sum(1).double())
@@ -96,9 +97,8 @@ class DealtDesign:
                 if toys.even
                 else (toys.shares[blocks, None] @ phi)[:, 0].double()
             )
-            if compact:
-                grams.append(phi.mT @ phi)
-        self._grams = torch.cat(grams) if compact else None
+            if self._grams is not None:
+                torch.bmm(phi.mT, phi, out=self._grams[blocks])
         self.sums = toys.of_blocks(torch.cat(sums))
         self.left_out = toys.in_window(toys.of_blocks(torch.cat(left)))
 

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from shiftwatch_stats.basis import slices
-from shiftwatch_stats.products import times
+from shiftwatch_stats.products import Shared
 
 # The squared, preconditioned residual at which a solve stops, relative to its start.
 _TOLERANCE = 5e-5
@@ -60,7 +60,7 @@ class Expectation:
 
     def at_probe(self, theta: Tensor) -> Tensor:
         theta = theta[:, : self.probe.shape[1]]
-        return times(self.probe, theta[0])[None] if len(theta) == 1 else theta @ self.probe.T
+        return Shared(self.probe).times(theta) if len(theta) == 1 else theta @ self.probe.T
 
     def from_probe(self, values: Tensor) -> Tensor:
         """Σ w · value · φ over the probe: the transpose of `at_probe`, with the weights."""

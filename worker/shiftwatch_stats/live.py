@@ -15,8 +15,10 @@ from shiftwatch_stats.basis import Basis
 from shiftwatch_stats.events import Array
 from shiftwatch_stats.family import Family
 from shiftwatch_stats.fit import Expectation, Solution, fit
-from shiftwatch_stats.products import times, transposed_times
+from shiftwatch_stats.products import Shared
 from shiftwatch_stats.sample import Column, Sample
+
+_UNCOUPLED_T = 0.1
 
 _recent: LRUCache[tuple[Family, str], Encoded] = LRUCache(600 * 2**20, lambda batch: batch.nbytes)
 
@@ -116,39 +118,52 @@ def key_of(sample: Sample) -> str:
 class _Batch:
     """The `Design` of one batch. Φ = K P is never formed."""
 
-    def __init__(self, kernel: Tensor, basis: Basis, expected: float) -> None:
-        self._kernel, self._projection = kernel, basis.projection
+    def __init__(self, kernel: Tensor, basis: Basis, expected: float, ridge: float) -> None:
+        self._kernel, self._dtype = Shared(kernel), kernel.dtype
         self.spectrum = expected * basis.second_moment[None]
         if basis.kernel.double:
-            sums = transposed_times(kernel, kernel.new_ones(len(kernel)))
+            sums = self._kernel.transposed_times(kernel.new_ones((1, len(kernel))))
         else:
-            sums = kernel.sum(0, dtype=torch.float64)
-        self.sums = transposed_times(self._projection.double(), sums)[None]
+            sums = kernel.sum(0, keepdim=True, dtype=torch.float64)
+        self.sums = Shared(basis.projection.double()).transposed_times(sums)
+        # The last directions add so little to t that their diagonal alone solves them.
+        squares = (self.sums[0] - expected * basis.mean).square_().flip(0).cumsum(0)
+        self._coupled = max(1, int((squares > _UNCOUPLED_T * ridge / 4).sum()))
+        self._projection = Shared(basis.projection[:, : self._coupled])
 
     def evaluate(self, theta: Tensor) -> Tensor:
-        alpha = times(self._projection, theta[0].to(self._kernel))
-        return times(self._kernel, alpha)[None].to(theta)
+        return self._at_events(theta).to(theta.dtype)
 
     def collect(self, values: Tensor) -> Tensor:
-        sums = transposed_times(self._kernel, values[0].to(self._kernel))
-        return transposed_times(self._projection, sums)[None].to(values)
+        return self._add_collected(values.new_zeros(self.sums.shape), values.to(self._dtype))
 
     def second_moment(self, vectors: Tensor) -> Tensor:
-        return self.collect(self.evaluate(vectors)).addcmul_(vectors, self.spectrum)
+        return self._add_collected(vectors * self.spectrum, self._at_events(vectors))
 
     def reference_square(self, theta: Tensor) -> Tensor:
         return (theta.square() * self.spectrum).sum(1)
 
+    def _at_events(self, theta: Tensor) -> Tensor:
+        return self._kernel.times(self._projection.times(theta[:, : self._coupled].to(self._dtype)))
 
+    def _add_collected(self, total: Tensor, values: Tensor) -> Tensor:
+        collected = self._projection.transposed_times(self._kernel.transposed_times(values))
+        total[:, : self._coupled].add_(collected)
+        return total
+
+
+@torch.inference_mode()
 def solve(family: Family, encoded: Encoded, expected: float) -> list[Solution]:
     """Each kernel's fit of a batch, against the reference scaled to `expected` events."""
     if family.settings.solver == "falkon":
         return [falkon_solver.solve(family, b, encoded.points, expected) for b in family.bases]
     ridge, weights = family.ridge(len(encoded.points)), expected * family.probe_shares[None]
-    solutions = []
-    for index, basis in enumerate(family.bases):
-        batch = _Batch(encoded.kernel(index), basis, expected)
+
+    # One kernel matrix is freed before the next is made, which then reuses its memory.
+    def solution(index: int, basis: Basis) -> Solution:
+        batch = _Batch(encoded.kernel(index), basis, expected, ridge)
         probe, sums = family.probe_features[index], expected * basis.mean[None]
         expectation = Expectation(sums, batch.spectrum, probe, weights, ridge)
-        solutions.append(fit(batch, expectation, family.settings.newton_steps))
-    return solutions
+        return fit(batch, expectation, family.settings.newton_steps)
+
+    return [solution(index, basis) for index, basis in enumerate(family.bases)]

@@ -13,8 +13,10 @@ _BATCH_STAGES = (1000, 4000, 10_000)
 _WINDOW_STAGES = (400, 4000)
 _MIN_TOYS = 200
 _MOST_WINDOW_EVENTS = 512_000
-# The events that all toys of a rung's first stage may hold, and those of one chunk.
-_FIRST_STAGE_EVENTS = 10_000_000
+# Toys that hold more events than this in all, at the first stage's usual count, are fewer.
+_USUAL_STAGE_EVENTS = 10_000_000
+# A monitor's first verdict waits for the first stage of its batches' toys.
+_FIRST_VERDICT_EVENTS = 2_500_000
 _CHUNK_EVENTS = 2_500_000
 
 
@@ -79,8 +81,10 @@ class Plan(BaseModel):
         """The chunks that each stage adds. Stage 0 gives verdicts; later ones refine them."""
         events = rung.size * rung.batches
         totals = list(_BATCH_STAGES if rung.batches == 1 else _WINDOW_STAGES)
-        share = min(1, _FIRST_STAGE_EVENTS / (events * totals[0]))
+        share = min(1, _USUAL_STAGE_EVENTS / (events * totals[0]))
         totals = [max(_MIN_TOYS * (stage + 1), int(t * share)) for stage, t in enumerate(totals)]
+        if rung.batches == 1:
+            totals[0] = min(totals[0], max(_MIN_TOYS, _FIRST_VERDICT_EVENTS // events))
         if self.toys is not None:
             totals = [total for total in totals if total < self.toys] + [self.toys]
         per_chunk = min(2000, max(_MIN_TOYS // 2, _CHUNK_EVENTS // events))
