@@ -20,11 +20,11 @@ class Service:
         self.doorbells: list[Callable[[Lane], None]] = []
         """Each is told, and must not block, when a lane has new work."""
         self.on_change: list[Callable[[], None]] = []
-        """Each is called, and must not block, when this process has committed a verdict."""
+        """Each is called, and must not block, when a verdict has been committed."""
 
-    def reading(self) -> Session:
-        """A session for `with`, which commits nothing."""
-        return self.database.reading()
+    def reading(self, *, one_moment: bool = False) -> Session:
+        """A session for `with`, which must not write."""
+        return self.database.reading(one_moment=one_moment)
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
@@ -36,6 +36,10 @@ class Service:
     def ring(self, lane: Lane) -> None:
         for doorbell in self.doorbells:
             doorbell(lane)
+
+    def tell_of_change(self) -> None:
+        for tell in self.on_change:
+            tell()
 
     def close(self) -> None:
         self.database.engine.dispose()

@@ -86,3 +86,7 @@ def test_one_process_at_a_time_does_the_periodic_work(opened):
     first.release()
     second.renew()
     assert second.held
+
+
+def test_an_export_streams_its_rows_from_either_database(each_bench):
+    assert each_bench.api.get("/api/alarms.csv").text.startswith('"id"')

@@ -189,7 +189,8 @@ def _moments(
         for start in range(0, size, strip):
             stop = start + strip
             second[start:, start:stop].addmm_(weighted[:, start:].T, weighted[:, start:stop])
-    second = second.tril() + second.tril(-1).T
+    for start in range(strip, size, strip):
+        second[start - strip : start, start:] = second[start:, start - strip : start].T
     for view in (second, second.T):
         view[lead:] = _whiten(lower[lead:, lead:], view[lead:])
     return mean, second, density

@@ -15,7 +15,7 @@ from shiftwatch_backend.errors import is_disk_full
 from shiftwatch_backend.jobs.tables import Lane
 from shiftwatch_stats.errors import InputError
 
-_NICENESS: dict[Lane, int] = {"live": 0, "calibration": 3, "analysis": 10}
+_NICENESS: dict[Lane, int] = {"live": 0, "calibration": 12, "analysis": 15}
 
 
 class Child:

@@ -72,7 +72,7 @@ def list_alarms(
 @router.get("/alarms.csv", response_class=CsvResponse)
 def export_alarms(_: Viewer, service: Services, query: Chosen) -> CsvResponse:
     """Alarms as a spreadsheet, oldest first."""
-    with service.reading() as session:
+    with service.reading(one_moment=True) as session:
         alarms = session.scalars(query.order_by(Alarm.id).execution_options(yield_per=1000))
         rows = ([getattr(alarm, column) for column in _EXPORTED] for alarm in alarms)
         return spreadsheet("alarms", _EXPORTED, rows)

@@ -16,7 +16,7 @@ from sqlalchemy import select
 from sse_starlette import EventSourceResponse
 
 from shiftwatch_backend.accounts.access import Viewer
-from shiftwatch_backend.batches import queries
+from shiftwatch_backend.batches import notices, queries
 from shiftwatch_backend.batches.schemas import Receipt
 from shiftwatch_backend.jobs.tables import Job
 from shiftwatch_backend.monitors.tables import Monitor
@@ -24,7 +24,6 @@ from shiftwatch_backend.periodic import logged
 from shiftwatch_backend.service import Service
 
 _VERSION_SECONDS = 0.2
-_VERDICT_SECONDS = 0.015
 # Browsers reconnect by themselves, and their credentials are then checked again.
 _STREAM_SECONDS = 600
 
@@ -47,7 +46,8 @@ class Watcher:
         self._service.on_change.append(poke)
         tasks = [asyncio.create_task(self._watch_verdicts()), asyncio.create_task(self._watch())]
         try:
-            yield
+            with notices.heard(self._service):
+                yield
         finally:
             self._service.on_change.remove(poke)
             for task in tasks:
@@ -57,7 +57,6 @@ class Watcher:
         """The batch once it is settled, or as it stands after `seconds`."""
         future: asyncio.Future[Receipt | None] = asyncio.Future()
         self._waiting[future] = batch_id
-        self._poked.set()
         try:
             return await asyncio.wait_for(future, seconds)
         except TimeoutError:
@@ -89,11 +88,12 @@ class Watcher:
             del self._listeners[changed]
 
     async def _watch_verdicts(self) -> None:
-        pause = _VERSION_SECONDS if self._service.config.embedded else _VERDICT_SECONDS
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._poked.wait(), pause if self._waiting else None)
+                await asyncio.wait_for(self._poked.wait(), _VERSION_SECONDS)
             self._poked.clear()
+            if not self._waiting:
+                continue
             found = None
             with logged("wait"):
                 found = await to_thread.run_sync(self._settled, list(self._waiting.values()))
@@ -128,8 +128,6 @@ class Watcher:
             return {**versions, None: set(session.execute(analyses))}
 
     def _settled(self, batch_ids: list[int]) -> dict[int, Receipt]:
-        if not batch_ids:
-            return {}
         with self._service.reading() as session:
             return {batch.id: batch for batch in queries.settled_among(session, batch_ids)}
 

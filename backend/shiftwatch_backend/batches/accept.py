@@ -73,7 +73,8 @@ class Inbox:
     def admit(self, name: str, labels: Labels) -> Admission:
         """The refusals that need no look at the file."""
         asked = {"name": name, "condition": labels.condition}
-        with self._service.database.engine.connect() as connection:
+        with self._service.reading() as session:
+            connection = session.connection()
             found = connection.execute(_ADMISSION, asked).first() if name.isprintable() else None
         if found is None:
             raise no_monitor(name)

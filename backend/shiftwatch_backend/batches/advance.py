@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from shiftwatch_backend.alarms import hooks
 from shiftwatch_backend.alarms.observation import Observation
+from shiftwatch_backend.batches import notices
 from shiftwatch_backend.batches.cursor import Cursor, Step
 from shiftwatch_backend.batches.peaks import mark_peaks
 from shiftwatch_backend.batches.tables import OWN_VERDICT, Batch, Verdict
@@ -36,8 +37,7 @@ _SPAN = (
 def advance(session: Session, monitor: Monitor, windows: Windows) -> None:
     """Move as far as the finished batches and the given windows allow. Needs the monitor's lock."""
     service, start = service_of(session), monitor.advanced
-    for tell in service.on_change:
-        after_commit(session, tell)
+    notices.announce(session)
     for batch, verdict, step in upcoming(session, monitor):
         if verdict and len(step.window) > 1:
             if tuple(step.window) not in windows:

@@ -25,14 +25,22 @@ class Database:
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.engine = _open_sqlite(url) if self.is_sqlite else _open_postgres(url, config)
         self._writer = self.engine.execution_options(writing=True)
+        # Postgres reads need no transaction, and a rollback would drop the prepared statements.
+        self._reader = self._snapshot = self.engine
+        if not self.is_sqlite:
+            self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+            self._snapshot = self.engine.execution_options(isolation_level="REPEATABLE READ")
         # SQLite's own wait for the write lock is a sleep that grows to 100 ms.
         self._turn: AbstractContextManager[Any] = (
             threading.RLock() if self.is_sqlite else nullcontext()
         )
 
-    def reading(self) -> Session:
-        """A session for `with`, which commits nothing. Its rows stay readable afterwards."""
-        return Session(self.engine)
+    def reading(self, *, one_moment: bool = False) -> Session:
+        """A session for `with`, which never flushes. Its rows stay readable afterwards.
+
+        With `one_moment`, all its queries see the same state, and their rows can be streamed.
+        """
+        return Session(self._snapshot if one_moment else self._reader, autoflush=False)
 
     @contextmanager
     def writing(self) -> Iterator[Session]:

@@ -82,9 +82,8 @@ def restore(service: Service, source: Path) -> Contents:
 
 
 def _copy_one_moment(service: Service, snapshot: Session, archive: zipfile.ZipFile) -> None:
-    one_moment = {} if service.database.is_sqlite else {"isolation_level": "REPEATABLE READ"}
-    with service.reading() as session:
-        connection = session.connection(execution_options=one_moment)
+    with service.reading(one_moment=True) as session:
+        connection = session.connection()
         _allow_pauses(connection)
         # The fits of open windows last only until the next batches come, so they go first.
         fits = {fit for cursor in session.scalars(select(Monitor.cursor)) for fit in cursor.fits}
