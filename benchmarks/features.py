@@ -1,6 +1,11 @@
-"""What each feature of the statistics costs from Python: python -m benchmarks.features"""
+"""What each feature of the statistics costs: python -m benchmarks.features [STUDY...]"""
 
+import ctypes
+import re
+import sys
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +18,9 @@ from shiftwatch_stats.engine import check_reference
 from shiftwatch_stats.live import Encoded, solve
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.settings import Settings
+from tests.support.events import csv_bytes
+from tests.support.service import Service
+from tests.support.waiting import wait_until
 
 
 def per_batch(monitor, draw, repeats=15):
@@ -43,6 +51,19 @@ def family_costs(rng):
     return table(["`mid`", "live batch"], rows)
 
 
+def megabytes(call):
+    """How far a call raises the memory in use. For Linux with glibc."""
+
+    def kilobytes(field):
+        return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = kilobytes("VmRSS")
+    call()
+    return (kilobytes("VmHWM") - before) / 1000
+
+
 def growth(rng):
     rows = []
     for name in ("expo", "tube", "mid"):
@@ -52,10 +73,11 @@ def growth(rng):
             family = sized.prepare(*sized.samples(rng), scan=False).family
             for gain in gains:
                 batch = Sample.of(workload.draw(rng, gain * workload.n))
-                seconds = median_seconds(
-                    lambda f=family, b=batch: solve(f, Encoded(f, b), len(b)), 9
-                )
-                cells.append(shown(seconds))
+
+                def live(family=family, batch=batch):
+                    return solve(family, Encoded(family, batch), len(batch))
+
+                cells.append(f"{shown(median_seconds(live, 15))}, {megabytes(live):.0f} MB")
         rows.append([name, *cells])
     return table(["live batch", "as given", "10 × n", "10 × N_R"], rows)
 
@@ -65,8 +87,7 @@ def defaults(rng):
     wide, run = rng.standard_normal((50_000, 100)), {"run": np.arange(50_000) % 20}
     cases = {
         "6 features, 1,000 events": (reference, {}, lambda: dimuons(rng, 1000)),
-        "6 features, 1,400 events": (reference, {}, lambda: dimuons(rng, 1400)),
-        "6 features, 8,000 events": (reference, {}, lambda: dimuons(rng, 8000)),
+        "6 features, 5,700 events": (reference, {}, lambda: dimuons(rng, 5700)),
         "20 runs": (reference | run, {}, lambda: dimuons(rng, 1000)),
         "a tolerance": (
             reference,
@@ -111,6 +132,54 @@ def others(rng):
     )
 
 
+def interfaces(rng):
+    """A service that has been running gets a new monitor, and its first batch at once."""
+    rows = []
+    for n in (1000, 5700):
+        reference, *batches = (csv_bytes(**dimuons(rng, size)) for size in (50_000, *[n] * 20))
+        with tempfile.TemporaryDirectory() as folder, Service(folder) as service:
+            wait_until(lambda s=service: _devices_known(s), "the lanes' processes")
+            times = _through_rest(service, reference, batches)
+        with tempfile.TemporaryDirectory() as folder:
+            files = [Path(folder, name) for name in ("reference.csv", "batch.csv")]
+            for file, content in zip(files, (reference, batches[0]), strict=True):
+                file.write_bytes(content)
+            command = Service(folder, cache_dir=folder)
+            times += [timed(lambda c=command, f=files: _compare(c, f))[0] for _ in range(2)]
+        rows.append([f"{n:,} events", *map(shown, times)])
+    header = ["REST: first verdict", "next verdicts", "batch page", "`compare`", "repeated"]
+    return table(["defaults, N_R = 50,000", *header], rows)
+
+
+def _compare(command, files):
+    assert '"z"' in command.run("compare", *files, "--json").stdout
+
+
+def _devices_known(service):
+    return sum(bool(w["device"]) for w in service.api.get("/api/system").json()["workers"]) > 1
+
+
+def _through_rest(service, reference, batches):
+    def first():
+        service.add_monitor("m", reference)
+        return service.judge("m", batches[0])
+
+    seconds, batch = timed(first)
+    assert batch["result"]["z"] is not None
+    unsent = iter(batches[1:])
+
+    def verdict():
+        assert service.upload("m", next(unsent), wait=120)["status"] == "done"
+
+    median_seconds(verdict, 8)  # The windows ask for their toys.
+    return [
+        seconds,
+        median_seconds(verdict, 11),
+        median_seconds(lambda: service.api.get(f"/batches/{batch['id']}").raise_for_status(), 9),
+    ]
+
+
 if __name__ == "__main__":
-    for study in (family_costs, growth, defaults, others):
-        print(study(np.random.default_rng(2)), end="\n\n", flush=True)
+    studies = {s.__name__: s for s in (family_costs, growth, defaults, others, interfaces)}
+    for name in sys.argv[1:] or studies:
+        print(studies[name](np.random.default_rng(2)), end="\n\n", flush=True)

@@ -40,6 +40,13 @@ def slices(length: int, width: int, device: torch.device) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, length, step))
 
 
+def _empty(shape: tuple[int, int], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """NumPy asks for huge pages, and the faults of small ones would cost as much as the fit."""
+    if device.type == "cpu" and math.prod(shape) > 2**22:
+        return torch.from_numpy(np.empty(shape, f"f{dtype.itemsize}"))
+    return torch.empty(shape, dtype=dtype, device=device)
+
+
 @dataclass(frozen=True, eq=False)
 class Kernel:
     """k(x, c) = exp(−|x − c|² / 2σ²) for a set of centres."""
@@ -62,7 +69,7 @@ class Kernel:
         """The matrix (points, centres). The exponent is a difference, so it takes float64."""
         norms = points.square().sum(1, keepdim=True)
         lifted = torch.cat([points, norms, torch.ones_like(norms)], 1)
-        values = points.new_empty((len(points), len(self.centres)), dtype=self.dtype)
+        values = _empty((len(points), len(self.centres)), self.dtype, points.device)
         for rows in slices(len(points), len(self.centres), points.device):
             if self.double:
                 torch.mm(lifted[rows], self._lifted_centres, out=values[rows])

@@ -19,6 +19,8 @@ from shiftwatch_stats.products import Shared
 from shiftwatch_stats.sample import Column, Sample
 
 _UNCOUPLED_T = 0.1
+# A part of the kernel matrix this large is still in the cache when its second product needs it.
+_CACHED_BYTES = 2**23
 
 _recent: LRUCache[tuple[Family, str], Encoded] = LRUCache(600 * 2**20, lambda batch: batch.nbytes)
 
@@ -120,6 +122,8 @@ class _Batch:
 
     def __init__(self, kernel: Tensor, basis: Basis, expected: float, ridge: float) -> None:
         self._kernel, self._dtype = Shared(kernel), kernel.dtype
+        rows = max(1, _CACHED_BYTES // kernel[0].nbytes) if kernel.is_cpu else len(kernel)
+        self._parts = [Shared(part) for part in kernel.tensor_split(-(-len(kernel) // rows))]
         self.spectrum = expected * basis.second_moment[None]
         if basis.kernel.double:
             sums = self._kernel.transposed_times(kernel.new_ones((1, len(kernel))))
@@ -132,23 +136,25 @@ class _Batch:
         self._projection = Shared(basis.projection[:, : self._coupled])
 
     def evaluate(self, theta: Tensor) -> Tensor:
-        return self._at_events(theta).to(theta.dtype)
+        return self._kernel.times(self._alpha(theta)).to(theta.dtype)
 
     def collect(self, values: Tensor) -> Tensor:
-        return self._add_collected(values.new_zeros(self.sums.shape), values.to(self._dtype))
+        sums = self._kernel.transposed_times(values.to(self._dtype))
+        return self._add_projected(values.new_zeros(self.sums.shape), sums)
 
     def second_moment(self, vectors: Tensor) -> Tensor:
-        return self._add_collected(vectors * self.spectrum, self._at_events(vectors))
+        alpha = self._alpha(vectors)
+        first, *others = (part.transposed_times(part.times(alpha)) for part in self._parts)
+        return self._add_projected(vectors * self.spectrum, sum(others, first))
 
     def reference_square(self, theta: Tensor) -> Tensor:
         return (theta.square() * self.spectrum).sum(1)
 
-    def _at_events(self, theta: Tensor) -> Tensor:
-        return self._kernel.times(self._projection.times(theta[:, : self._coupled].to(self._dtype)))
+    def _alpha(self, theta: Tensor) -> Tensor:
+        return self._projection.times(theta[:, : self._coupled].to(self._dtype))
 
-    def _add_collected(self, total: Tensor, values: Tensor) -> Tensor:
-        collected = self._projection.transposed_times(self._kernel.transposed_times(values))
-        total[:, : self._coupled].add_(collected)
+    def _add_projected(self, total: Tensor, sums: Tensor) -> Tensor:
+        total[:, : self._coupled].add_(self._projection.transposed_times(sums))
         return total
 
 
