@@ -109,6 +109,13 @@ def test_any_n_test_can_be_aggregated_beside_the_sum_of_t(rng):
     assert every.sum_z > one.sum_z
 
 
+def test_an_aggregation_takes_exposures_and_sees_a_count_that_is_far_off(rng):
+    compared = Comparison(rng.normal(size=10_000), QUICK | {"expected_events": 250})
+    batches = [rng.normal(size=250) for _ in range(3)]
+    assert compared.aggregate(batches, exposures=np.ones(3)).z < 3
+    assert compared.aggregate(batches, exposures=np.array([1, 1, 0.1])).z > 5
+
+
 @pytest.mark.parametrize("size", [2000, 30_000])
 def test_samples_of_similar_size_are_compared_by_permutation(rng, size):
     compared = Comparison(rng.normal(size=(2000, 2)), QUICK)

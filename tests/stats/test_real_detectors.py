@@ -150,3 +150,24 @@ def test_early_cms_runs_differ_in_isolation(real_data):
     result = compared.judge(events[events.Run <= 163817]).result
     assert result.z > ALARM_Z
     assert all(feature.startswith("iso") for feature in result.findings[0].features)
+
+
+AWKWARD = {
+    "huge": lambda x, run: 1e300 * np.tanh(x),
+    "tiny": lambda x, run: 1e-300 * x,
+    "missing in most runs": lambda x, run: np.where(run < 4, np.nan, x),
+    "infinite": lambda x, run: np.where(x > 1, np.inf, x),
+    "a time stamp": lambda x, run: (1.7e18 + 1e12 * (run + x / 9)).astype(np.int64),
+    "one value a run": lambda x, run: 3600 + 5 * run,
+    "mostly zero": lambda x, run: np.where(x > 1.5, x, 0),
+    "text": lambda x, run: np.where(x > 0.5, "high", "low"),
+}
+
+
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_any_feature_may_differ_between_runs(rng, kind):
+    run = np.repeat(np.arange(6), 600)
+    values = AWKWARD[kind](rng.normal(0.15 * run), run)
+    settings = {"toys": 100, "centres": 10, "features": ["x"], "confirmed_runs": list(range(6))}
+    result = Comparison({"x": values, "run": run}, settings).judge({"x": values[::18]}).result
+    assert -5 < result.z < 3

@@ -32,13 +32,14 @@ def aggregate_batches(
     """The toys have the batches' own sizes, so they are made anew for each call."""
     plan, family, settings = model.plan, model.family, model.family.settings
     tested = len(batches) if tested is None else tested
-    if not 1 <= tested <= len(batches) or len(exposures or batches) != len(batches):
+    exposures = [1.0] * len(batches) if exposures is None else exposures
+    if not 1 <= tested <= len(batches) or len(exposures) != len(batches):
         raise InputError(
             f"Of {len(batches)} batches, from 1 to all can be tested, and each needs its exposure."
         )
-    paired = zip(batches, exposures or [1.0] * len(batches), strict=True)
+    paired = zip(batches, exposures, strict=True)
     intakes = [Intake.of(model, batch, exposure, required=False) for batch, exposure in paired]
-    if any(not exposure for exposure in exposures or ()):
+    if not all(exposures):
         raise InputError("Each batch needs an exposure above 0.")
     if not all(intake.joint for intake in intakes):
         intakes = [replace(intake, joint=False) for intake in intakes]
