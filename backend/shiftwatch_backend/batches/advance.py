@@ -22,6 +22,8 @@ from shiftwatch_stats.results import Result, Window
 
 Windows = Mapping[tuple[str, ...], Window | str | None]
 """By the fits that they aggregate: the window, or why there is none."""
+Span = list[tuple[Batch, Verdict | None]]
+"""The batches from the cursor to the last fitted one, where the caller has them at hand."""
 
 SPARK_POINTS = 40
 _STRIDE = 32
@@ -34,11 +36,11 @@ _SPAN = (
 )
 
 
-def advance(session: Session, monitor: Monitor, windows: Windows) -> None:
+def advance(session: Session, monitor: Monitor, windows: Windows, span: Span | None = None) -> None:
     """Move as far as the finished batches and the given windows allow. Needs the monitor's lock."""
     service, start = service_of(session), monitor.advanced
     notices.announce(session)
-    for batch, verdict, step in upcoming(session, monitor):
+    for batch, verdict, step in upcoming(session, monitor, span):
         if verdict and len(step.window) > 1:
             if tuple(step.window) not in windows:
                 return request_windows(session, monitor)
@@ -56,12 +58,16 @@ def advance(session: Session, monitor: Monitor, windows: Windows) -> None:
     return None
 
 
-def upcoming(session: Session, monitor: Monitor) -> Iterator[tuple[Batch, Verdict | None, Step]]:
+def upcoming(
+    session: Session, monitor: Monitor, span: Span | None = None
+) -> Iterator[tuple[Batch, Verdict | None, Step]]:
     """The finished batches that follow the cursor without a gap, and the cursor after each."""
-    last = min(monitor.fitted, monitor.advanced + _STRIDE)
-    span = {"monitor_id": monitor.id, "first": monitor.advanced + 1, "last": last}
+    if span is None:
+        last = min(monitor.fitted, monitor.advanced + _STRIDE)
+        asked = {"monitor_id": monitor.id, "first": monitor.advanced + 1, "last": last}
+        span = [(batch, verdict) for batch, verdict in session.execute(_SPAN, asked)]
     cursor = monitor.cursor
-    for batch, verdict in session.execute(_SPAN, span).all():
+    for batch, verdict in span:
         if not batch.finished:
             return
         step = step_over(cursor, batch, batch.fit_file, revision_of(session, batch))

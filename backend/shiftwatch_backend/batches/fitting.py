@@ -93,16 +93,18 @@ def fit_task(
 
 def finish(session: Session, monitor: Monitor, batch: Batch, outcome: Fitted | str) -> None:
     """Store a batch's result, or why it failed, and move the cursor."""
-    result, windows = None, {}
+    result, verdict, windows = None, None, {}
     if isinstance(outcome, str):
         batch.status, batch.error = "failed", outcome
     else:
         result, windows = outcome.result, dict(outcome.windows)
         batch.status, batch.fit_file, batch.worst_z = "done", outcome.fit_file, result.worst_z()
-        session.add(Verdict(batch_id=batch.id, revision_id=batch.revision_id, result=result))
+        verdict = Verdict(batch_id=batch.id, revision_id=batch.revision_id, result=result)
+        session.add(verdict)
     if batch.position > monitor.advanced:
         monitor.fitted = max(monitor.fitted, batch.position)
-        advance(session, monitor, windows)
+        alone = monitor.fitted == monitor.advanced + 1
+        advance(session, monitor, windows, [(batch, verdict)] if alone else None)
     elif result is not None:
         # The batch was run again, after the peaks around it had been marked.
         batch.peak = TOP_LEVEL
@@ -126,10 +128,12 @@ def _load_fit(session: Session, job: Job) -> FitTask:
 
 
 def _commit_fit(session: Session, job: Job, outcome: Fitted | list[Rung] | str) -> None:
-    batch = session.get_one(Batch, job.subject)
+    with session.no_autoflush:
+        batch = session.get_one(Batch, job.subject)
+        revision = session.get_one(Revision, batch.revision_id)
     if isinstance(outcome, list):
         try:
-            event = demand(session, session.get_one(Revision, batch.revision_id), outcome)
+            event = demand(session, revision, outcome)
         except InputError as error:
             outcome = str(error)
         else:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import structlog
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
@@ -30,6 +30,7 @@ _HELD = (
     .filter_by(id=bindparam("id"), attempt=bindparam("attempt"), status="running")
     .with_for_update()
 )
+_DELETE = delete(Job).where(Job.id == bindparam("id"))
 
 
 @dataclass(frozen=True)
@@ -115,8 +116,9 @@ def _if_still_held(session: Session, claim: Claim) -> Job | None:
 
 
 def _remove(session: Session, job: Job) -> None:
-    session.delete(job)
-    session.flush()
+    # Past the session, which would write out the monitor now and again at the commit.
+    session.connection().execute(_DELETE, {"id": job.id})
+    session.expunge(job)
 
 
 def _requeue(session: Session, job: Job) -> None:
