@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -98,6 +98,13 @@ class Basis:
         for rows in slices(len(points), len(projection) // 4, points.device):
             features[rows] = self.kernel(points[rows]) @ projection
         return features
+
+    def rough(self) -> Basis:
+        """Twice as quick, with errors of about 0.01 in f. A tiny penalty rules that out."""
+        if self.second_moment.dtype == torch.float64:
+            return self
+        kernel = replace(self.kernel, double=False)
+        return replace(self, kernel=kernel, projection=self.projection.float())
 
     def evaluate(self, points: Tensor, theta: Tensor) -> Tensor:
         """f = φ·θ at the points."""

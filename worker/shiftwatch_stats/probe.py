@@ -8,7 +8,7 @@ import numpy as np
 
 from shiftwatch_stats.events import Array
 
-PROBE_ROWS = 8192
+PROBE_ROWS = 12_288
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,14 @@ class Probe:
         Rows are taken at even steps along the first coordinate, which cancels most of the
         sampling noise in one dimension and does no harm in more.
         """
-        wanted = PROBE_ROWS if points.shape[1] > 1 else PROBE_ROWS // 4
+        wanted = PROBE_ROWS if points.shape[1] > 1 else PROBE_ROWS // 6
         if len(shares) <= wanted:
             return cls(np.arange(len(shares)), np.ones(len(shares)))
-        importance = shares.copy()
-        for density in densities:
-            rarity = shares / (density + 0.01 * density.mean() + 1e-9)
-            importance += 3 * rarity / (rarity.sum() * len(densities))
+        importance = 0.1 * shares
+        # The narrower the kernel, the larger its f, and the more its t depends on the probe.
+        for place, density in enumerate(sorted(densities, key=np.mean), 1):
+            rarity = shares / (density + 0.2 * density.mean() + 1e-9) ** 2
+            importance += rarity / (rarity.sum() * place**1.5)
         chance = importance
         for _ in range(8):
             chance = np.minimum(1, chance * wanted / chance.sum())
