@@ -150,3 +150,16 @@ def test_products_shared_between_threads_are_the_plain_ones(rows, threads, monke
     )
     assert torch.allclose(Shared(matrix).times(right), right @ matrix.T)
     assert torch.allclose(Shared(matrix).transposed_times(left), left @ matrix)
+
+
+def test_the_probe_leaves_t_well_within_its_limit_for_a_narrow_kernel():
+    rng = np.random.default_rng(10)
+    reference = Sample.of(five_features(rng, 40_000))
+    family = prepare(reference, Settings(widths=[1.3], centres=500)).family
+    at_reference = family.bases[0].features(family.points(reference)).double()
+    errors = []
+    for _ in range(20):
+        [found] = solve(family, Encoded(family, Sample.of(five_features(rng, 2000))), 2000)
+        exact = 2000 * (at_reference @ found.theta[0].double()).expm1().mean()
+        errors.append(float(2 * (found.reference_term - exact) / found.t))
+    assert np.sqrt(np.mean(np.square(errors))) < 0.0025

@@ -101,13 +101,32 @@ def fit(design: Design, expectation: Expectation, newton_steps: int) -> Solution
 
 def _reference_term(design: Design, expectation: Expectation, theta: Tensor) -> Tensor:
     """Exact to second order from the moments; only e^f − 1 − f − f²/2 takes the probe's rows."""
-    term = (theta.double() * expectation.sums).sum(1) + design.reference_square(theta) / 2
+    linear, square = (theta.double() * expectation.sums).sum(1), design.reference_square(theta)
+    term = linear + square / 2
     for rows in slices(len(theta), len(expectation.probe) * 2, theta.device):
-        f = expectation.at_probe(theta[rows])
+        f, weights = expectation.at_probe(theta[rows]), expectation.probe_weights[rows]
         second_order = torch.addcmul(f, f, f, value=0.5).add_(1)
-        remainder = _exp_(f).sub_(second_order)
-        term[rows] += remainder.mul_(expectation.probe_weights[rows]).sum(1)
+        powers = torch.cat([f, f * f]).mul_(weights) if len(theta) == 1 else None
+        remainder = _exp_(f).sub_(second_order).mul_(weights)
+        term[rows] += remainder.sum(1)
+        if powers is not None:
+            term -= _probe_error(powers, remainder, float(linear), float(square))
     return term
+
+
+def _probe_error(powers: Tensor, remainder: Tensor, linear: float, square: float) -> float:
+    """The probe's error in the remainder, as far as its known errors in Σ w f and Σ w f² tell it.
+
+    Toys do without: this noise is far too small to change their distribution.
+    """
+    rows = torch.cat([powers, remainder]).double()
+    (a, b, first), (_, c, second) = (rows[:2] @ rows.T).tolist()
+    found_linear, found_square = rows[:2].sum(1).tolist()
+    # Where f takes a single value the two powers are one, and there is no error to tell.
+    if (determinant := a * c - b * b) <= 1e-6 * a * c:
+        return 0.0
+    error = (c * first - b * second) * (found_linear - linear)
+    return float((error + (a * second - b * first) * (found_square - square)) / determinant)
 
 
 def _further_steps(
