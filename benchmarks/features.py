@@ -15,9 +15,10 @@ from benchmarks.validate.tools import Monitor, table
 from benchmarks.workloads import WORKLOADS
 from shiftwatch_stats.comparison import compare
 from shiftwatch_stats.engine import check_reference
-from shiftwatch_stats.live import Encoded, solve
+from shiftwatch_stats.live import Encoded
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.settings import Settings
+from shiftwatch_stats.solving import solve
 from tests.support.events import csv_bytes
 from tests.support.service import Service
 from tests.support.waiting import wait_until

@@ -20,9 +20,10 @@ from benchmarks.workloads import WORKLOADS
 from shiftwatch_stats import fit
 from shiftwatch_stats.device import default_device
 from shiftwatch_stats.falkon_solver import logistic_falkon
-from shiftwatch_stats.live import Encoded, solve
+from shiftwatch_stats.live import Encoded
 from shiftwatch_stats.plan import Rung
 from shiftwatch_stats.sample import Sample
+from shiftwatch_stats.solving import solve
 from shiftwatch_stats.toys import Simulation
 from tests.stats.oracle import Oracle, agrees
 

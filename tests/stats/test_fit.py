@@ -9,11 +9,12 @@ from benchmarks.workloads import WORKLOADS, five_features
 from shiftwatch_stats.basis import prepare_basis
 from shiftwatch_stats.deal import Dealer
 from shiftwatch_stats.engine import prepare
-from shiftwatch_stats.live import Encoded, solve
+from shiftwatch_stats.live import Encoded
 from shiftwatch_stats.plan import Rung
 from shiftwatch_stats.products import Shared
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.settings import Settings
+from shiftwatch_stats.solving import solve
 from shiftwatch_stats.toys import Simulation
 from tests.stats.oracle import Oracle, agrees
 

@@ -8,13 +8,14 @@ import numpy as np
 from shiftwatch_stats.errors import InputError
 from shiftwatch_stats.family import Family
 from shiftwatch_stats.intake import Intake
-from shiftwatch_stats.live import Encoded, Fit, key_of, solve
+from shiftwatch_stats.live import Encoded, Fit, key_of
 from shiftwatch_stats.model import Model
 from shiftwatch_stats.null import Null
 from shiftwatch_stats.plan import MIN_EVENTS, Plan, Rung
 from shiftwatch_stats.results import Aggregation
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.significance import p_of, z_of
+from shiftwatch_stats.solving import solve
 from shiftwatch_stats.toys import Progress, Simulation
 from shiftwatch_stats.verdict import Verdict
 from shiftwatch_stats.window import observe

@@ -9,6 +9,7 @@ Shapes: J batches, r directions, P probe rows.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import torch
@@ -56,11 +57,20 @@ class Expectation:
     """φ at the probe's rows, without the last directions, in which it is as good as 0."""
     probe_weights: Tensor
     """(J, P)."""
-    ridge: float
+    ridge: Tensor
+
+    @cached_property
+    def diagonal(self) -> Tensor:
+        """What the first step's matrix nearly is, under the null."""
+        return 2 * self.second_moment + self.ridge
+
+    @cached_property
+    def _shared_probe(self) -> Shared:
+        return Shared(self.probe)
 
     def at_probe(self, theta: Tensor) -> Tensor:
         theta = theta[:, : self.probe.shape[1]]
-        return Shared(self.probe).times(theta) if len(theta) == 1 else theta @ self.probe.T
+        return self._shared_probe.times(theta) if len(theta) == 1 else theta @ self.probe.T
 
     def from_probe(self, values: Tensor) -> Tensor:
         """Σ w · value · φ over the probe: the transpose of `at_probe`, with the weights."""
@@ -83,55 +93,63 @@ class Solution:
 
 def fit(design: Design, expectation: Expectation, newton_steps: int) -> Solution:
     """Take Newton steps from f = 0; the first is one linear solve. 0 steps means to convergence."""
-    excess = (design.sums - expectation.sums).to(expectation.probe.dtype)
-    diagonal = 2 * expectation.second_moment + expectation.ridge
-    theta = conjugate_gradients(
-        lambda v: design.second_moment(v).add_(v, alpha=expectation.ridge), 2 * excess, diagonal
-    )
-    reference_term = _reference_term(design, expectation, theta)
+    solution = first_step(design, expectation)
     if newton_steps != 1:
-        first = theta
-        theta = _further_steps(design, expectation, first, diagonal, newton_steps)
-        before, after = (_exp_(expectation.at_probe(v)) for v in (first, theta))
-        reference_term += (expectation.probe_weights * (after - before)).sum(1)
-    if not reference_term.isfinite().all():
+        theta = _further_steps(design, expectation, solution.theta, newton_steps)
+        before, after = (_exp_(expectation.at_probe(v)) for v in (solution.theta, theta))
+        change = (expectation.probe_weights * (after - before)).sum(1)
+        solution = Solution(theta, _data_term(design, theta), solution.reference_term + change)
+    if not solution.reference_term.isfinite().all():
         raise FloatingPointError("The kernel fit diverged. A larger 'penalty' steadies it.")
-    return Solution(theta, (theta.double() * design.sums).sum(1), reference_term)
+    return solution
+
+
+def first_step(design: Design, expectation: Expectation, iterations: int | None = None) -> Solution:
+    """With a number of `iterations` it never waits for the device, and gives NaN if too few."""
+    excess = (design.sums - expectation.sums).to(expectation.probe.dtype)
+    theta = conjugate_gradients(
+        lambda v: design.second_moment(v).addcmul_(v, expectation.ridge),
+        2 * excess,
+        expectation.diagonal,
+        iterations,
+    )
+    return Solution(theta, _data_term(design, theta), _reference_term(design, expectation, theta))
+
+
+def _data_term(design: Design, theta: Tensor) -> Tensor:
+    return (theta * design.sums).sum(1)
 
 
 def _reference_term(design: Design, expectation: Expectation, theta: Tensor) -> Tensor:
     """Exact to second order from the moments; only e^f − 1 − f − f²/2 takes the probe's rows."""
-    linear, square = (theta.double() * expectation.sums).sum(1), design.reference_square(theta)
-    term = linear + square / 2
-    for rows in slices(len(theta), len(expectation.probe) * 2, theta.device):
-        f, weights = expectation.at_probe(theta[rows]), expectation.probe_weights[rows]
-        second_order = torch.addcmul(f, f, f, value=0.5).add_(1)
-        powers = torch.cat([f, f * f]).mul_(weights) if len(theta) == 1 else None
-        remainder = _exp_(f).sub_(second_order).mul_(weights)
-        term[rows] += remainder.sum(1)
-        if powers is not None:
-            term -= _probe_error(powers, remainder, float(linear), float(square))
+    linear, square = (theta * expectation.sums).sum(1), design.reference_square(theta)
+    term, weights = linear + square / 2, expectation.probe_weights
+    if len(theta) == 1:
+        f = expectation.at_probe(theta)
+        rows = torch.cat([f, f * f, _remainder_(f.clone())]).mul_(weights).double()
+        return term + _corrected_sum(rows, torch.cat([linear, square]))
+    # Toys do without the correction: the probe's noise is far too small to change their spread.
+    for part in slices(len(theta), len(expectation.probe) * 2, theta.device):
+        term[part] += _remainder_(expectation.at_probe(theta[part])).mul_(weights[part]).sum(1)
     return term
 
 
-def _probe_error(powers: Tensor, remainder: Tensor, linear: float, square: float) -> float:
-    """The probe's error in the remainder, as far as its known errors in Σ w f and Σ w f² tell it.
-
-    Toys do without: this noise is far too small to change their distribution.
-    """
-    rows = torch.cat([powers, remainder]).double()
-    (a, b, first), (_, c, second) = (rows[:2] @ rows.T).tolist()
-    found_linear, found_square = rows[:2].sum(1).tolist()
-    # Where f takes a single value the two powers are one, and there is no error to tell.
-    if (determinant := a * c - b * b) <= 1e-6 * a * c:
-        return 0.0
-    error = (c * first - b * second) * (found_linear - linear)
-    return float((error + (a * second - b * first) * (found_square - square)) / determinant)
+def _remainder_(f: Tensor) -> Tensor:
+    second_order = torch.addcmul(f, f, f, value=0.5).add_(1)
+    return _exp_(f).sub_(second_order)
 
 
-def _further_steps(
-    design: Design, expectation: Expectation, first: Tensor, diagonal: Tensor, steps: int
-) -> Tensor:
+def _corrected_sum(rows: Tensor, known: Tensor) -> Tensor:
+    """The last row's sum, less the error that the others show: their true sums are `known`."""
+    sums, products = rows.sum(1), (rows[:2, None] * rows).sum(2)
+    # Where f takes a single value, its two powers are one; the margin keeps the slopes finite.
+    own, mixed, last = products.diagonal() * (1 + 1e-6), products[0, 1], products[:, 2]
+    slopes = own.flip(0) * last - mixed * last.flip(0)
+    determinant = (own.prod() - mixed * mixed).clamp_(min=1e-300)
+    return sums[2] - slopes @ (sums[:2] - known) / determinant
+
+
+def _further_steps(design: Design, expectation: Expectation, first: Tensor, steps: int) -> Tensor:
     """Newton's method from the first step on.
 
     At the first step the gradient's linear part vanishes, for the whole reference. What is left
@@ -150,7 +168,7 @@ def _further_steps(
             theirs = expectation.from_probe(slopes[1] * at_probe(v))
             return design.collect(slopes[0] * design.evaluate(v)) + theirs + ridge * v
 
-        step = conjugate_gradients(hessian, gradient, diagonal / 4, tolerance=1e-3)
+        step = conjugate_gradients(hessian, gradient, expectation.diagonal / 4, tolerance=1e-3)
         # A full step can overshoot where the logistic is flat.
         theta = theta - step / (at_probe(step).abs().amax(1, keepdim=True) / 4).clamp(min=1)
         if (step * gradient).sum(1).max() < 1e-4:
@@ -162,6 +180,7 @@ def conjugate_gradients(
     matrix: Callable[[Tensor], Tensor],
     target: Tensor,
     diagonal: Tensor,
+    iterations: int | None = None,
     tolerance: float = _TOLERANCE,
 ) -> Tensor:
     """Solve matrix(x) = target for each row, preconditioned by `diagonal`."""
@@ -169,17 +188,17 @@ def conjugate_gradients(
     direction = residual / diagonal
     size = (residual * direction).sum(1, keepdim=True).clamp_(min=1e-30)
     goal = (tolerance * size).clamp_(min=1e-12)
-    for _ in range(_MOST_ITERATIONS):
+    for _ in range(iterations or _MOST_ITERATIONS):
         image = matrix(direction)
         length = size / (direction * image).sum(1, keepdim=True).clamp_(min=1e-30)
         solution.addcmul_(length, direction)
         residual.addcmul_(length, image, value=-1)
         scaled = residual / diagonal
         previous, size = size, (residual * scaled).sum(1, keepdim=True).clamp_(min=1e-30)
-        if bool((size <= goal).all()):
+        if not iterations and bool((size <= goal).all()):
             break
         direction = scaled.addcmul_(size / previous, direction)
-    return solution
+    return solution.masked_fill_(size > goal, math.nan) if iterations else solution
 
 
 def aggregate(f: Tensor, log_shares: Tensor, dim: int) -> Tensor:

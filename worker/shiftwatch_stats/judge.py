@@ -9,7 +9,7 @@ from shiftwatch_stats.calibration import Calibration
 from shiftwatch_stats.details import Details
 from shiftwatch_stats.events import Array
 from shiftwatch_stats.intake import Intake
-from shiftwatch_stats.live import Encoded, Fit, key_of, solve
+from shiftwatch_stats.live import Encoded, Fit, key_of
 from shiftwatch_stats.model import Model
 from shiftwatch_stats.null import Null
 from shiftwatch_stats.permutation import permute
@@ -17,6 +17,7 @@ from shiftwatch_stats.plan import MIN_EVENTS
 from shiftwatch_stats.rate import rate_finding, rate_level, rate_of
 from shiftwatch_stats.results import Nuisance, Result
 from shiftwatch_stats.sample import Sample
+from shiftwatch_stats.solving import solve
 from shiftwatch_stats.toys import Progress
 from shiftwatch_stats.verdict import Observation, Verdict
 

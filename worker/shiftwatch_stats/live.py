@@ -1,4 +1,4 @@
-"""One real batch, fitted against the whole reference."""
+"""A real batch: its events as a family sees them, and what is kept of its fits."""
 
 from __future__ import annotations
 
@@ -10,17 +10,11 @@ import torch
 from cachetools import LRUCache
 from torch import Tensor
 
-from shiftwatch_stats import falkon_solver, packing
-from shiftwatch_stats.basis import Basis
+from shiftwatch_stats import packing
 from shiftwatch_stats.events import Array
 from shiftwatch_stats.family import Family
-from shiftwatch_stats.fit import Expectation, Solution, fit
-from shiftwatch_stats.products import Shared
+from shiftwatch_stats.fit import Solution
 from shiftwatch_stats.sample import Column, Sample
-
-_UNCOUPLED_T = 0.1
-# A part of the kernel matrix this large is still in the cache when its second product needs it.
-_CACHED_BYTES = 2**23
 
 _recent: LRUCache[tuple[Family, str], Encoded] = LRUCache(600 * 2**20, lambda batch: batch.nbytes)
 
@@ -115,61 +109,3 @@ def key_of(sample: Sample) -> str:
         for array in (column.values, column.missing):
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
     return digest.hexdigest()
-
-
-class _Batch:
-    """The `Design` of one batch. Φ = K P is never formed."""
-
-    def __init__(self, kernel: Tensor, basis: Basis, expected: float, ridge: float) -> None:
-        self._kernel, self._dtype = Shared(kernel), kernel.dtype
-        rows = max(1, _CACHED_BYTES // kernel[0].nbytes) if kernel.is_cpu else len(kernel)
-        self._parts = [Shared(part) for part in kernel.tensor_split(-(-len(kernel) // rows))]
-        self.spectrum = expected * basis.second_moment[None]
-        if basis.kernel.double:
-            sums = self._kernel.transposed_times(kernel.new_ones((1, len(kernel))))
-        else:
-            sums = kernel.sum(0, keepdim=True, dtype=torch.float64)
-        self.sums = Shared(basis.projection.double()).transposed_times(sums)
-        # The last directions add so little to t that their diagonal alone solves them.
-        squares = (self.sums[0] - expected * basis.mean).square_().flip(0).cumsum(0)
-        self._coupled = max(1, int((squares > _UNCOUPLED_T * ridge / 4).sum()))
-        self._projection = Shared(basis.projection[:, : self._coupled])
-
-    def evaluate(self, theta: Tensor) -> Tensor:
-        return self._kernel.times(self._alpha(theta)).to(theta.dtype)
-
-    def collect(self, values: Tensor) -> Tensor:
-        sums = self._kernel.transposed_times(values.to(self._dtype))
-        return self._add_projected(values.new_zeros(self.sums.shape), sums)
-
-    def second_moment(self, vectors: Tensor) -> Tensor:
-        alpha = self._alpha(vectors)
-        first, *others = (part.transposed_times(part.times(alpha)) for part in self._parts)
-        return self._add_projected(vectors * self.spectrum, sum(others, first))
-
-    def reference_square(self, theta: Tensor) -> Tensor:
-        return (theta.square() * self.spectrum).sum(1)
-
-    def _alpha(self, theta: Tensor) -> Tensor:
-        return self._projection.times(theta[:, : self._coupled].to(self._dtype))
-
-    def _add_projected(self, total: Tensor, sums: Tensor) -> Tensor:
-        total[:, : self._coupled].add_(self._projection.transposed_times(sums))
-        return total
-
-
-@torch.inference_mode()
-def solve(family: Family, encoded: Encoded, expected: float) -> list[Solution]:
-    """Each kernel's fit of a batch, against the reference scaled to `expected` events."""
-    if family.settings.solver == "falkon":
-        return [falkon_solver.solve(family, b, encoded.points, expected) for b in family.bases]
-    ridge, weights = family.ridge(len(encoded.points)), expected * family.probe_shares[None]
-
-    # One kernel matrix is freed before the next is made, which then reuses its memory.
-    def solution(index: int, basis: Basis) -> Solution:
-        batch = _Batch(encoded.kernel(index), basis, expected, ridge)
-        probe, sums = family.probe_features[index], expected * basis.mean[None]
-        expectation = Expectation(sums, batch.spectrum, probe, weights, ridge)
-        return fit(batch, expectation, family.settings.newton_steps)
-
-    return [solution(index, basis) for index, basis in enumerate(family.bases)]

@@ -4,17 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shiftwatch_stats import live
 from shiftwatch_stats.baseline import Baseline
 from shiftwatch_stats.deal import Deal
 from shiftwatch_stats.events import Array, Events
 from shiftwatch_stats.family import Family
 from shiftwatch_stats.fit import Solution
+from shiftwatch_stats.live import Encoded
 from shiftwatch_stats.model import Model
 from shiftwatch_stats.null import Null
 from shiftwatch_stats.plan import Rung
 from shiftwatch_stats.runs import Runs
 from shiftwatch_stats.sample import Sample
+from shiftwatch_stats.solving import solve
 from shiftwatch_stats.toys import Progress, Simulation
 
 # Past this many times the reference, more events add almost nothing to the comparison.
@@ -59,7 +60,7 @@ def permute(model: Model, batch: Events, progress: Progress | None = None) -> Pe
     null = pooled.null(simulation.run(total, rng, progress).t)
     family = pooled.facing(reference)
     if settings.solver == "falkon":
-        solutions = live.solve(family, live.Encoded(family, batch.sample), len(batch))
+        solutions = solve(family, Encoded(family, batch.sample), len(batch))
     else:
         solutions = simulation.solutions(
             Deal(np.flatnonzero(is_batch)[None], np.zeros((1,) * 4, int))

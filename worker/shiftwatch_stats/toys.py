@@ -128,7 +128,7 @@ class Simulation:
             second_moment=toys.expected.to(spectrum) * spectrum,
             probe=probe[:, :rank],
             probe_weights=probe_weights,
-            ridge=self._ridge,
+            ridge=spectrum.new_tensor(self._ridge),
         )
         return design, fit(design, expectation, steps)
 
