@@ -7,7 +7,6 @@ second moment the diagonal Λ. A fit then needs no more of the reference than Λ
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,6 +15,7 @@ import torch
 from scipy.linalg import lapack
 from torch import Tensor
 
+from shiftwatch_stats.device import empty, slices
 from shiftwatch_stats.events import Array
 
 WIDTH_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -32,19 +32,6 @@ _SPANNED = 5e-9
 _LARGEST_MOMENT_GAIN = 1e7
 # The directions that are dropped would add at most this to the mean of t, or this share of it.
 _DROPPED_T, _DROPPED_SHARE = 0.02, 0.001
-
-
-def slices(length: int, width: int, device: torch.device) -> Iterator[slice]:
-    """Slices of rows, `width` numbers each, that stay in a CPU's cache or fill a GPU."""
-    step = max(8, (2**19 if device.type == "cpu" else 2**26) // max(width, 1))
-    return (slice(start, start + step) for start in range(0, length, step))
-
-
-def _empty(shape: tuple[int, int], dtype: torch.dtype, device: torch.device) -> Tensor:
-    """NumPy asks for huge pages, and the faults of small ones would cost as much as the fit."""
-    if device.type == "cpu" and math.prod(shape) > 2**22:
-        return torch.from_numpy(np.empty(shape, f"f{dtype.itemsize}"))
-    return torch.empty(shape, dtype=dtype, device=device)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +56,7 @@ class Kernel:
         """The matrix (points, centres). The exponent is a difference, so it takes float64."""
         norms = points.square().sum(1, keepdim=True)
         lifted = torch.cat([points, norms, torch.ones_like(norms)], 1)
-        values = _empty((len(points), len(self.centres)), self.dtype, points.device)
+        values = empty((len(points), len(self.centres)), self.dtype, points.device)
         for rows in slices(len(points), len(self.centres), points.device):
             if self.double:
                 torch.mm(lifted[rows], self._lifted_centres, out=values[rows])
@@ -94,7 +81,8 @@ class Basis:
 
     def features(self, points: Tensor, rank: int | None = None) -> Tensor:
         projection = self.projection[:, :rank]
-        features = self.second_moment.new_empty((len(points), projection.shape[1]))
+        shape = len(points), projection.shape[1]
+        features = empty(shape, self.second_moment.dtype, points.device)
         for rows in slices(len(points), len(projection) // 4, points.device):
             features[rows] = self.kernel(points[rows]) @ projection
         return features

@@ -9,6 +9,7 @@ handed out in the same round, and so share no event.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,6 +33,18 @@ class Deal:
     def windows(self) -> int:
         return int(self.hands.shape[0] * self.hands.shape[1])
 
+    @classmethod
+    def side_by_side(cls, deals: Sequence[Deal]) -> Deal:
+        """Deals of as many rounds, as one. A row can then be in several blocks."""
+        if len(deals) == 1:
+            return deals[0]
+        starts = np.cumsum([0, *(len(deal.rows) for deal in deals)])
+        rows = np.full((starts[-1], max(deal.rows.shape[1] for deal in deals)), -1)
+        for start, deal in zip(starts, deals, strict=False):
+            rows[start : start + len(deal.rows), : deal.rows.shape[1]] = deal.rows
+        hands = [start + deal.hands for start, deal in zip(starts, deals, strict=False)]
+        return cls(rows, np.concatenate(hands, 1))
+
     def halves(self) -> list[Deal]:
         return [replace(self, hands=hands) for hands in np.array_split(self.hands, 2)]
 
@@ -42,7 +55,7 @@ class Dealer:
     def __init__(self, events: Events, pool_start: int, rung: Rung) -> None:
         self._rung = rung
         self._starts = events.starts[np.searchsorted(events.starts, pool_start) :]
-        self._chances = None
+        self._chances, self._grouped = None, events.event is not None
         rows_per_event = (len(events) - pool_start) / (len(self._starts) - 1)
         if events.weights is not None:
             lengths = np.diff(self._starts)
@@ -63,6 +76,12 @@ class Dealer:
             return None
         chances = self._chances * self._events * self._rung.batches
         return np.repeat(np.minimum(chances, 0.9), np.diff(self._starts))
+
+    def deals(self, rng: np.random.Generator, windows: int) -> Iterator[Deal]:
+        """Deals until there are `windows` toy windows, or a few more."""
+        while windows > 0:
+            yield (deal := self.deal(rng, windows))
+            windows -= deal.windows
 
     def deal(self, rng: np.random.Generator, windows: int) -> Deal:
         """One deal, of no more rounds than it takes to make `windows` toy windows."""
@@ -91,12 +110,18 @@ class Dealer:
             sizes = np.full(len(events) // round(mean), round(mean))
         ends = np.cumsum(sizes)
         ends = ends[ends <= len(events)]
-        lengths = self._starts[events + 1] - self._starts[events]
-        before = np.concatenate([[0], np.cumsum(lengths)])
-        rows = np.repeat(self._starts[events] - before[:-1], lengths) + np.arange(before[-1])
-        block_lengths = np.diff(before[ends], prepend=0)
-        blocks = np.full((len(ends), block_lengths.max(initial=1)), -1)
-        blocks[np.arange(blocks.shape[1]) < block_lengths[:, None]] = rows[: block_lengths.sum()]
+        rows = self._starts[0] + events
+        if self._grouped:
+            lengths = self._starts[events + 1] - self._starts[events]
+            before = np.concatenate([[0], np.cumsum(lengths)])
+            rows = np.repeat(self._starts[events] - before[:-1], lengths) + np.arange(before[-1])
+            ends = before[ends]
+        lengths = np.diff(ends, prepend=0)
+        rows, shape = rows[: lengths.sum()], (len(ends), lengths.max(initial=1))
+        if len(rows) == math.prod(shape):
+            return np.asarray(rows.reshape(shape))
+        blocks = np.full(shape, -1)
+        blocks[np.arange(shape[1]) < lengths[:, None]] = rows
         return blocks
 
 

@@ -15,7 +15,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from shiftwatch_stats.basis import slices
+from shiftwatch_stats.device import slices
 from shiftwatch_stats.products import Shared
 
 # The squared, preconditioned residual at which a solve stops, relative to its start.
@@ -129,8 +129,9 @@ def _reference_term(design: Design, expectation: Expectation, theta: Tensor) -> 
         rows = torch.cat([f, f * f, _remainder_(f.clone())]).mul_(weights).double()
         return term + _corrected_sum(rows, torch.cat([linear, square]))
     # Toys do without the correction: the probe's noise is far too small to change their spread.
-    for part in slices(len(theta), len(expectation.probe) * 2, theta.device):
-        term[part] += _remainder_(expectation.at_probe(theta[part])).mul_(weights[part]).sum(1)
+    probe = expectation.probe
+    for part in slices(len(probe), len(theta) * 2, theta.device):
+        term += _remainder_(theta @ probe[part].T).mul_(weights[:, part]).sum(1)
     return term
 
 

@@ -29,7 +29,7 @@ class Recording:
             # Libraries set themselves up on first use, which must not be recorded.
             _side_by_side(calls, self._input)
             pool = next((other._graph.pool() for other in _alive), None)
-            self._graph = torch.cuda.CUDAGraph()
+            self._graph: torch.cuda.CUDAGraph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(self._graph, pool, capture_error_mode="thread_local"):
                 self._output = _side_by_side(calls, self._input)
             _alive.add(self)

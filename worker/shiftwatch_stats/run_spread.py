@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shiftwatch_stats.basis import slices
+from shiftwatch_stats.device import slices
 from shiftwatch_stats.events import Array
 from shiftwatch_stats.family import Family
 from shiftwatch_stats.regions import Scale

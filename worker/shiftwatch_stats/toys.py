@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from shiftwatch_stats.basis import slices
 from shiftwatch_stats.deal import Deal, Dealer
 from shiftwatch_stats.dealt import DealtDesign, Toys
+from shiftwatch_stats.device import slices, spare_numbers
 from shiftwatch_stats.events import Array
 from shiftwatch_stats.family import Family
 from shiftwatch_stats.fit import Expectation, Solution, fit
 from shiftwatch_stats.plan import Rung
+from shiftwatch_stats.pool import Pool
 
 Progress = Callable[[int, int], None]
-
-_CACHED_FEATURES = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,13 @@ class Simulation:
         self._family, self._rung, self._tested = family, rung, tested or rung.batches
         self._ridge = ridge or family.ridge(rung.size)
         self._dealer = Dealer(family.events, family.pool_start, rung)
-        self._shares = family.events.shares
+        self._pool = Pool.of(family)
+        self._ranks = [
+            min(probe.shape[1], basis.rank(rung.size, self._ridge))
+            for basis, probe in zip(family.bases, family.probe_features, strict=True)
+        ]
+        self._shares: Tensor | float = 1 / len(family.events)
+        self._probe_shares = family.probe_shares
         self._means = [basis.mean for basis in family.bases]
         self._region_shares = family.region_shares
         if (chances := self._dealer.chances()) is not None:
@@ -56,11 +61,13 @@ class Simulation:
     def _reweigh(self, chances: Array) -> None:
         """Heavy rows leave the reference more often, so those that stay must count for more."""
         family, sample = self._family, self._family.events.sample
-        shares = self._shares.copy()
+        shares = family.events.shares.copy()
         pool = shares[family.pool_start :]
         raised = pool / (1 - chances)
         pool[:] = raised * pool.sum() / raised.sum()
-        self._shares = shares
+        self._shares = family.tensor(shares, self._probe_shares.dtype)
+        at_probe = shares[family.probe.rows] * family.probe.multiplicity
+        self._probe_shares = family.tensor(at_probe, self._probe_shares.dtype)
         points, weights = family.points(sample), family.tensor(shares)[None]
         self._means = [basis.sums(points, weights)[0] for basis in family.bases]
         counts = family.tensor(family.scan.grid.count(sample, shares), torch.float32)
@@ -70,23 +77,55 @@ class Simulation:
         self, count: int, rng: np.random.Generator, progress: Progress | None = None
     ) -> Statistics:
         parts: list[Statistics] = []
-        while (missing := count - sum(len(part.t) for part in parts)) > 0:
+        for deals in self._groups(self._dealer.deals(rng, count)):
             if progress:
-                progress(count - missing, count)
-            parts.append(self._within_memory(self._dealer.deal(rng, missing)))
+                progress(sum(len(part.t) for part in parts), count)
+            parts += self._within_memory(deals)
         if progress:
             progress(count, count)
         return Statistics.join(parts, count)
 
-    def _within_memory(self, deal: Deal) -> Statistics:
-        try:
-            return self.statistics(deal)
-        except torch.OutOfMemoryError:
-            if len(deal.hands) == 1:
-                raise
-        _all_features.cache_clear()
-        return Statistics.join([self._within_memory(half) for half in deal.halves()])
+    def _groups(self, deals: Iterator[Deal]) -> Iterator[list[Deal]]:
+        """It takes several deals at once to keep a GPU busy."""
+        device, group = self._family.device, list[Deal]()
+        room = 0 if device.type == "cpu" else spare_numbers(device) // 4
+        for deal in deals:
+            numbers = (len(group) + 1) * self._numbers(deal)
+            if group and (numbers > room or len(deal.hands) != len(group[0].hands)):
+                yield group
+                group = []
+            group.append(deal)
+        yield group
 
+    def _numbers(self, deal: Deal) -> int:
+        """About how many a deal holds at once: φ, its solves' vectors, and its histograms."""
+        (blocks, length), bins = deal.rows.shape, self._family.scan.grid.starts[-1]
+        vectors = blocks * (length + 3 * len(deal.hands))
+        histograms = (blocks + deal.hands[..., 0].size) * (len(self._probe_shares) + bins)
+        return int(vectors * max(self._ranks) + histograms)
+
+    def _within_memory(self, deals: list[Deal]) -> list[Statistics]:
+        try:
+            return self.together(deals)
+        except torch.OutOfMemoryError:
+            if len(deals) == len(deals[0].hands) == 1:
+                raise
+        self._pool.release()
+        smaller = deals if len(deals) > 1 else deals[0].halves()
+        return [part for deal in smaller for part in self._within_memory([deal])]
+
+    def together(self, deals: list[Deal]) -> list[Statistics]:
+        """Each deal's statistics, from one pass over them all."""
+        found, rounds = self.statistics(Deal.side_by_side(deals)), len(deals[0].hands)
+        ends = np.cumsum([deal.hands.shape[1] for deal in deals])[:-1]
+
+        def apart(values: Array) -> list[Array]:
+            parts = np.split(values.reshape(rounds, -1, values.shape[1]), ends, 1)
+            return [part.reshape(-1, values.shape[1]) for part in parts]
+
+        return list(map(Statistics, apart(found.t), apart(found.summed)))
+
+    @torch.inference_mode()
     def statistics(self, deal: Deal) -> Statistics:
         family = self._family
         toys, probe_weights = self._toys(deal)
@@ -110,25 +149,24 @@ class Simulation:
 
     def _toys(self, deal: Deal) -> tuple[Toys, Tensor]:
         """The toys, and the probe's weights in the reference that each one faces."""
-        family, probe = self._family, self._family.probe
-        expected = self._rung.size if self._rung.rate else None
-        toys = Toys(deal, self._shares, expected, like=family.probe_shares)
-        weights = family.tensor(self._shares[probe.rows] * probe.multiplicity, toys.shares.dtype)
-        return toys, toys.absent(probe.rows).mul_(toys.norm.to(weights)).mul_(weights)
+        expected, shares = self._rung.size if self._rung.rate else None, self._probe_shares
+        toys, places = Toys(deal, self._shares, expected, like=shares), self._pool.probe_places
+        gone = toys.histogram(places.__getitem__, len(shares) + 1, toys.present, toys.per_window)
+        weights = torch.addcmul(shares, gone[:, :-1], shares, value=-1)
+        return toys, toys.to_toys(weights).mul_(toys.norm.to(shares))
 
     def _fit(self, index: int, toys: Toys, probe_weights: Tensor) -> tuple[DealtDesign, Solution]:
         family, steps = self._family, self._family.settings.newton_steps
-        probe = family.probe_features[index]
-        rank = min(probe.shape[1], family.bases[index].rank(self._rung.size, self._ridge))
+        probe, rank = family.probe_features[index], self._ranks[index]
         spectrum = family.bases[index].second_moment[:rank]
-        features = partial(_features, family, index, rank)
+        features = partial(self._pool.features, index, rank)
         design = DealtDesign(toys, features, spectrum, rows=toys.per_window > 1 or steps != 1)
         expectation = Expectation(
             sums=toys.norm * (self._means[index][:rank] - design.left_out),
             second_moment=toys.expected.to(spectrum) * spectrum,
             probe=probe[:, :rank],
             probe_weights=probe_weights,
-            ridge=spectrum.new_tensor(self._ridge),
+            ridge=spectrum.new_full((), self._ridge),
         )
         return design, fit(design, expectation, steps)
 
@@ -143,33 +181,22 @@ class Simulation:
 
     def _scan(self, toys: Toys) -> Tensor:
         counts, scan = self._counts(toys), self._family.scan
-        parts = slices(toys.deal.windows, min(len(scan.histogram), 2**15), toys.device)
+        parts = slices(toys.windows, min(len(scan.histogram), 2**15), toys.device)
         return torch.cat([scan.t(self._evidence(toys, counts, rows)) for rows in parts]).double()
 
     def _counts(self, toys: Toys) -> tuple[Tensor, Tensor | None]:
         """Each window's counts in its tested batches, and its shares in all if those differ."""
-        family, rows = self._family, toys.deal.rows
-        dealt = rows >= 0
-        sample, block = family.events.sample.take(rows[dealt]), np.nonzero(dealt)[0]
-
-        def per_window(weights: Array | None, batches: int) -> Tensor:
-            counts = family.tensor(family.scan.grid.count(sample, weights, block), torch.float32)
-            counts = torch.nn.functional.pad(counts, (0, 0, 0, len(rows) - len(counts)))
-            held = toys.by_window(toys.blocks)[:, :batches].flatten(1)
-            return torch.nn.functional.embedding_bag(held, counts, mode="sum")
-
-        seen = per_window(None, self._tested)
-        if toys.even and self._tested == toys.per_window:
+        count = partial(toys.histogram, self._pool.cells, int(self._family.scan.grid.starts[-1]))
+        seen = count(toys.present.float(), self._tested)
+        if toys.even_share is not None and self._tested == toys.per_window:
             return seen, None
-        return seen, per_window(self._shares[rows[dealt]], toys.per_window)
+        return seen, count(toys.shares.float(), toys.per_window)
 
     def _evidence(self, toys: Toys, counts: tuple[Tensor, Tensor | None], rows: slice) -> Tensor:
         family, size = self._family, self._family.events.effective_size
         seen = family.scan.sums(counts[0][rows].T)
         if counts[1] is None:
-            left = torch.sub(
-                self._region_shares * size, seen, alpha=size * float(toys.shares.max())
-            )
+            left = torch.sub(self._region_shares * size, seen, alpha=size * (toys.even_share or 0))
         else:
             left = (self._region_shares - family.scan.sums(counts[1][rows].T)).mul_(size)
         expected = toys.by_window(toys.expected)[rows, : self._tested].sum((1, 2))
@@ -177,15 +204,3 @@ class Simulation:
         family.scan.bridge(seen, left.clamp_(min=0))
         evidence = family.surroundings.half_g(seen, left, (expected / remaining).float())
         return evidence if self._rung.rate else evidence.mul_(family.shape_gain)
-
-
-def _features(family: Family, index: int, rank: int, rows: Array) -> Tensor:
-    if len(family.events) * sum(phi.shape[1] for phi in family.probe_features) > _CACHED_FEATURES:
-        return family.bases[index].features(family.points(family.events.sample.take(rows)), rank)
-    return _all_features(family)[index][:, :rank].index_select(0, family.tensor(rows))
-
-
-@lru_cache(maxsize=1)
-def _all_features(family: Family) -> list[Tensor]:
-    """φ at every row, for the one family that is being calibrated."""
-    return family.features(family.points(family.events.sample))
