@@ -11,24 +11,25 @@ import resource
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
+from unittest.mock import patch
 
 import numpy as np
 import torch
 
 from benchmarks.validate.tools import table
 from benchmarks.workloads import WORKLOADS
-from shiftwatch_stats import fit
+from shiftwatch_stats import fit, solving
+from shiftwatch_stats.calibration import simulate
 from shiftwatch_stats.device import default_device
 from shiftwatch_stats.falkon_solver import logistic_falkon
 from shiftwatch_stats.live import Encoded
 from shiftwatch_stats.plan import Rung
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.solving import solve
-from shiftwatch_stats.toys import Simulation
 from tests.stats.oracle import Oracle, agrees
 
 PEER = "Falkon" if importlib.util.find_spec("falkon") else "the float64 oracle"
-TOYS = {"expo": 2500, "tube": 2000, "mid": 512, "large": 64}
+ON_GPU = torch.cuda.is_available()
 CONFIGURATIONS = {"plain": {}, "keops": {"keops_active": "force"}}
 
 
@@ -36,7 +37,7 @@ def timed(call):
     """The seconds that a call takes, and what it returns."""
     start = time.perf_counter()
     value = call()
-    if torch.cuda.is_available():
+    if ON_GPU:
         torch.cuda.synchronize()
     return time.perf_counter() - start, value
 
@@ -53,11 +54,18 @@ def shown(seconds):
 
 
 def machine_limits():
-    """Float32 operations, and bytes read from memory, in a second."""
-    matrix = torch.rand(2048, 2048, device=default_device())
-    block = torch.rand(2**27, device=default_device())
-    flops = 2 * 2048**3 / median_seconds(lambda: matrix @ matrix, 7)
-    return flops, block.nbytes / median_seconds(block.sum, 7)
+    """Float32 operations, float64 operations, and bytes read from memory, in a second."""
+    size, device = 8192 if ON_GPU else 2048, default_device()
+    matrices = (torch.rand(size, size, dtype=t, device=device) for t in (torch.float, torch.double))
+    flops = [2 * size**3 / median_seconds(lambda m=m: m @ m, 7) for m in matrices]
+    block = torch.rand(32 * size**2, device=device)
+    return *flops, block.nbytes / median_seconds(block.sum, 7)
+
+
+def peak_gigabytes():
+    if ON_GPU:
+        return torch.cuda.max_memory_allocated() / 2**30
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
 def iterations_of(call):
@@ -70,9 +78,11 @@ def iterations_of(call):
         counts.append(len(calls))
         return solution
 
-    fit.conjugate_gradients = counting
-    call()
-    fit.conjugate_gradients = solver
+    with (
+        patch.object(fit, "conjugate_gradients", counting),
+        patch.object(solving, "_MOST_RECORDED", 0),
+    ):
+        call()
     return np.array(counts)
 
 
@@ -84,7 +94,8 @@ def samples(name):
 def ours(name):
     workload, reference, centres, batch, rng = samples(name)
     # Start the libraries' threads, as they are in a worker that has been running.
-    WORKLOADS["tube"].prepare(reference.take(slice(500)), centres.take(slice(50)))
+    small = WORKLOADS["tube"].prepare(reference.take(slice(500)), centres.take(slice(50))).family
+    solve(small, Encoded(small, batch.take(slice(100))), 100)
     prepare, model = timed(lambda: workload.prepare(reference, centres, scan=False))
     family = model.family
 
@@ -92,27 +103,27 @@ def ours(name):
         return [float(s.t) for s in solve(family, Encoded(family, events), workload.n)]
 
     first, t = timed(live)
-    fresh = [Sample.of(workload.draw(rng, workload.n)) for _ in range(3 if name == "large" else 41)]
-    simulation = Simulation(family, Rung(size=workload.n))
-    if name != "large":
-        simulation.run(1, rng)
+    slow = name == "large" and not ON_GPU
+    fresh = [Sample.of(workload.draw(rng, workload.n)) for _ in range(3 if slow else 41)]
+    # Toys come in the chunks that workers get. The first also makes the reference's features.
+    chunks = model.plan.stages(Rung(size=workload.n))[-1][: 1 if slow else 5 if ON_GPU else 3]
     found = {
         "prepare": prepare,
         "cold": prepare + first,
         "live": statistics.median(timed(lambda b=b: live(b))[0] for b in fresh),
-        "toy": timed(lambda: simulation.run(TOYS[name], rng))[0] / TOYS[name],
-        "memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
+        "toy": statistics.median(timed(lambda c=c: simulate(model, c))[0] / c.toys for c in chunks),
+        "memory": peak_gigabytes(),
         "t": t,
         "points": [family.scaling.apply(each) for each in (batch, reference, centres)],
     }
-    # The least work that each step's method takes; a float64 operation counts twice.
+    # The least work that each step's method takes. Preparation is in float64.
     steps, n = iterations_of(live), workload.n
     sizes = np.array([len(basis.mean) for basis in family.bases])
     widths = np.array([basis.projection.element_size() for basis in family.bases])
     ranks = np.array([basis.rank(n, family.ridge(n)) for basis in family.bases])
     probe = sum(phi.numel() for phi in family.probe_features)
     return found | {
-        "prepare flops": 2.0 * workload.n_reference * sizes @ sizes,
+        "prepare flops": 1.0 * workload.n_reference * sizes @ sizes,
         "live bytes": (2 * steps + 2) * widths @ (sizes * (n + sizes)) + 4 * probe,
         "toy flops": 2 * probe + (steps + 0.5) * ranks @ np.minimum(4 * n, 32 * ranks),
     }
@@ -149,9 +160,13 @@ def main():
     parser.add_argument("--no-peer", action="store_true", help="time Shiftwatch alone")
     parser.add_argument("--falkon", choices=CONFIGURATIONS, help="default: both, and the faster")
     arguments = parser.parse_args()
-    flops, bandwidth = machine_limits()
-    print(f"Against {PEER}, on {default_device()} with {torch.get_num_threads()} threads.")
-    print(f"The machine does {flops / 1e9:.0f} GFLOP/s and reads {bandwidth / 1e9:.0f} GB/s.\n")
+    flops, double_flops, bandwidth = alone(machine_limits)
+    device = torch.cuda.get_device_name() if ON_GPU else "the CPU"
+    print(f"Against {PEER}, on {device} with {torch.get_num_threads()} threads.")
+    print(
+        f"It does {flops / 1e9:,.0f} GFLOP/s in float32 and {double_flops / 1e9:,.0f} in float64,"
+    )
+    print(f"and reads {bandwidth / 1e9:,.0f} GB/s.\n")
     steps, times, limits = ("live", "toy", "cold"), [], []
     for name in arguments.workloads:
         found, peer = alone(ours, name), ["not run"] * 5
@@ -171,7 +186,7 @@ def main():
             peer = [shown(seconds), *ratios, f"{agrees(found['t'], t).sum()} of {len(t)}"]
         times.append([name, *(shown(found[step]) for step in ("prepare", "live", "toy")), *peer])
         shares = (
-            found["prepare flops"] / flops / found["prepare"],
+            found["prepare flops"] / double_flops / found["prepare"],
             found["live bytes"] / bandwidth / found["live"],
             found["toy flops"] / flops / found["toy"],
         )

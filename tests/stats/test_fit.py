@@ -14,7 +14,7 @@ from shiftwatch_stats.plan import Rung
 from shiftwatch_stats.products import Shared
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.settings import Settings
-from shiftwatch_stats.solving import solve
+from shiftwatch_stats.solving import fixed_fit, padded, solve
 from shiftwatch_stats.toys import Simulation
 from tests.stats.oracle import Oracle, agrees
 
@@ -164,3 +164,26 @@ def test_the_probe_leaves_t_well_within_its_limit_for_a_narrow_kernel():
         exact = 2000 * (at_reference @ found.theta[0].double()).expm1().mean()
         errors.append(float(2 * (found.reference_term - exact) / found.t))
     assert np.sqrt(np.mean(np.square(errors))) < 0.0025
+
+
+@pytest.mark.parametrize("penalty", [1e-6, 1e-8])
+def test_a_padded_fit_of_fixed_length_is_the_usual_one_or_says_that_it_is_not(penalty):
+    rng = np.random.default_rng(11)
+    settings = Settings(widths=[1.5], penalty=penalty)
+    family = prepare(Sample.of(five_features(rng, 5000)), settings).family
+    batch = five_features(rng, 300) * 1.1
+    points = family.points(Sample.of(batch))
+    values = padded(points, points.new_tensor([280, family.ridge(300)]), 512)
+    data_term, reference_term = fixed_fit(family, 0, 60, values)[:2].tolist()
+    assert agrees(2 * (data_term - reference_term), live_t(family, batch, 280))
+    assert fixed_fit(family, 0, 2, values).isnan().all()
+
+
+@pytest.mark.parametrize("rung", [Rung(size=250, rate=True), Rung(size=250, batches=2)])
+def test_deals_side_by_side_give_the_toys_that_each_gives_alone(rung):
+    rng = np.random.default_rng(12)
+    family = prepare(Sample.of(rng.normal(size=(4000, 2))), Settings(widths=[1])).family
+    dealer, simulation = Dealer(family.events, family.pool_start, rung), Simulation(family, rung)
+    deals = [dealer.deal(rng, 1000) for _ in range(3)]
+    for deal, found in zip(deals, simulation.together(deals), strict=True):
+        assert found.t == pytest.approx(simulation.statistics(deal).t, abs=0.1)
