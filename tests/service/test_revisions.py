@@ -192,3 +192,15 @@ def test_deleting_a_monitor_takes_its_batches_files_and_jobs(each_bench):
     assert bench.claim() is None
     ok(bench.api.delete("/api/references/m"))
     assert bench.stored_files() == set()
+
+
+def test_new_monitor_calibrates_for_the_batch_that_already_waits(each_bench):
+    bench = each_bench
+    bench.monitor(settings={"window": 1})
+    bench.upload(bench.fresh(10))
+    batch_id = bench.upload(bench.fresh(250))
+    bench.drain(["calibration"])
+    bench.drain(["live"])
+    assert bench.batch(batch_id)["result"]["toys"] == 200
+    [revision] = bench.get("monitors/m")["revisions"]
+    assert revision["calibration"]["total"] == 200

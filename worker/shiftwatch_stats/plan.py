@@ -68,9 +68,9 @@ class Plan(BaseModel):
     toys: int | None
     notes: list[str]
 
-    def first_rungs(self) -> list[Rung]:
-        """The rungs worth simulating before any batch has come."""
-        size = min(self.expected_events or USUAL_SIZE, self.max_events)
+    def first_rungs(self, n_events: int | None = None) -> list[Rung]:
+        """The rungs worth simulating before any batch is judged. One of `n_events` may wait."""
+        size = min(self.expected_events or n_events or USUAL_SIZE, self.max_events)
         return list(
             self.rungs_around(
                 size, 1, rate=self.expected_events == size and not self.rate_tolerance

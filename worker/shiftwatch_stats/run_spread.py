@@ -23,7 +23,7 @@ _CURVATURE = 1.5
 def spread_between(runs: Runs, family: Family) -> Spread | None:
     """The DerSimonian–Laird estimate, raised by its standard error where the runs do differ."""
     events = family.events
-    shares = np.bincount(runs.index, events.shares)
+    shares = runs.shares
     concentration = float(shares @ shares)
     # From the scatter Σ share · (run's mean − mean)² to the variance of a new run about the mean.
     gain = _CURVATURE * (1 + concentration) / (1 - concentration)
@@ -46,7 +46,7 @@ def spread_between(runs: Runs, family: Family) -> Spread | None:
 def _scatter(runs: Runs, family: Family) -> Tensor:
     """Σ share · (run's mean − mean)² in each region."""
     events, scan, grid = family.events, family.scan, family.scan.grid
-    shares = np.bincount(runs.index, events.shares)
+    shares = runs.shares
     counts = grid.count(events.sample, events.shares, runs.index)
     scatter = torch.zeros_like(family.region_shares)
     for rows in slices(len(shares), len(scatter) // 16, family.device):
@@ -72,7 +72,7 @@ def _regions(runs: Runs, family: Family, scatter: Tensor, chance: float, error: 
     noise = family.tensor(chance * inflation[scan.histogram, None], torch.float32)
     noise *= family.region_shares / family.shape_gain
     # A few stray events in a nearly empty region are chance, however far they are in sigma.
-    stray = 25 / (len(events) ** 2 * float(np.median(np.bincount(runs.index, events.shares))))
+    stray = 25 / (len(events) ** 2 * float(np.median(runs.shares)))
     clear = scatter > noise * (1 + _CLEAR_REGION * error) + stray
     alone = (scatter - noise).clamp(min=0) + error * noise
     narrow = family.tensor(scan.scale[:, None] == Scale.NARROW)
@@ -94,7 +94,7 @@ def _kernels(
     events = family.events
     scatters = [np.zeros(len(basis.mean)) for basis in family.bases]
     sums: list[list[Array]] = [[] for _ in family.bases]
-    shares = np.bincount(runs.index, events.shares)
+    shares = runs.shares
     for run in range(len(shares)):
         rows = np.flatnonzero(runs.index == run)
         points, weights = (

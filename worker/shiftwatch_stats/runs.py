@@ -24,6 +24,8 @@ class Runs:
 
     names: list[str]
     index: Array
+    shares: Array
+    """Each run's part of the weight."""
     tables: dict[str, Table]
 
     @classmethod
@@ -45,9 +47,8 @@ class Runs:
             names.append("the small runs")
         else:
             place[place == len(large)] = place[sizes.argmax()]
-        return cls(
-            names, place[index], tables(events, place[index], np.random.default_rng([seed, 2]))
-        )
+        index, rng = place[index], np.random.default_rng([seed, 2])
+        return cls(names, index, np.bincount(index, events.shares), tables(events, index, rng))
 
     def varying(self, level: float = _VARIES) -> list[str]:
         """The features in which the runs differ by more than chance, clearest first."""

@@ -130,8 +130,9 @@ def _load_fit(session: Session, job: Job) -> FitTask:
 def _commit_fit(session: Session, job: Job, outcome: Fitted | list[Rung] | str) -> None:
     with session.no_autoflush:
         batch = session.get_one(Batch, job.subject)
-        revision = session.get_one(Revision, batch.revision_id)
+        revision = revision_of(session, batch)
     if isinstance(outcome, list):
+        assert revision is not None, "Only a revision's model asks for toys."
         try:
             event = demand(session, revision, outcome)
         except InputError as error:

@@ -8,6 +8,7 @@ from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from shiftwatch_backend import events
+from shiftwatch_backend.batches.tables import Batch
 from shiftwatch_backend.calibration import nulls
 from shiftwatch_backend.database.base import utcnow
 from shiftwatch_backend.database.connection import after_commit
@@ -22,7 +23,7 @@ from shiftwatch_backend.references.registry import reference_named
 from shiftwatch_backend.service import Service, service_of
 from shiftwatch_stats.errors import InputError
 from shiftwatch_stats.features import Schema, schema_of
-from shiftwatch_stats.plan import Rung
+from shiftwatch_stats.plan import MIN_EVENTS, Rung
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,8 @@ def activate(session: Session, revision: Revision) -> None:
 
 def start_calibration(session: Session, revision: Revision) -> None:
     in_use = list(_rungs_in_use(session, revision))
-    nulls.foresee(session, revision, in_use or nulls.plan_of(revision).first_rungs())
+    first = nulls.plan_of(revision).first_rungs(_waiting_size(session, revision))
+    nulls.foresee(session, revision, in_use or first)
 
 
 def take_over_if_calibrated(session: Session, revision: Revision) -> None:
@@ -169,6 +171,16 @@ def lift_expired_masks(service: Service) -> None:
                     activate(
                         session, draft(session, monitor, old.condition, checked, "Shiftwatch", note)
                     )
+
+
+def _waiting_size(session: Session, revision: Revision) -> int | None:
+    """The events of the first batch that waits for this revision's toys."""
+    waiting = select(Batch.n_events).filter_by(
+        monitor_id=revision.monitor_id, status="queued", revision_id=revision.id
+    )
+    return session.scalar(
+        waiting.where(Batch.n_events >= MIN_EVENTS).order_by(Batch.position).limit(1)
+    )
 
 
 def _rungs_in_use(session: Session, revision: Revision) -> Iterator[Rung]:
