@@ -5,6 +5,7 @@ from shiftwatch_stats.health import check_reference
 from shiftwatch_stats.judge import Judgement, judge
 from shiftwatch_stats.live import Fit
 from shiftwatch_stats.model import Model, prepare
+from shiftwatch_stats.pool import release_memory
 from shiftwatch_stats.window import judge_window
 
 __all__ = [
@@ -16,5 +17,6 @@ __all__ = [
     "judge",
     "judge_window",
     "prepare",
+    "release_memory",
     "simulate",
 ]

@@ -70,3 +70,9 @@ class Pool:
 
     def _sample(self, rows: Tensor) -> Sample:
         return self._family.events.sample.take(rows.cpu().numpy())
+
+
+def release_memory() -> None:
+    """Hand back what the last calibration kept. Torch would else hold a shared GPU's for good."""
+    Pool.of.cache_clear()
+    torch.cuda.empty_cache()

@@ -115,11 +115,12 @@ class Scan:
     def bridge(self, seen: Tensor, *others: Tensor) -> None:
         """Stretch each gap, in place, back over the cells before it in which nothing was seen."""
         gaps = len(self._last_cells)
-        occupied = (seen[:gaps] > 0) | self._last_cells[:, None]
+        # A GPU is quick at running sums only along the last axis.
+        occupied = (seen[:gaps].T > 0) | self._last_cells
         seen[:gaps] = 0
         for values in others:
-            running = values[:gaps].cumsum(0)
-            values[:gaps] = running - (running * occupied).cummax(0).values
+            running = values[:gaps].T.cumsum(1)
+            values[:gaps] = (running - (running * occupied).cummax(1).values).T
 
     def region(self, index: int, counts: Array) -> Array:
         """The cells of one region, within its histogram."""

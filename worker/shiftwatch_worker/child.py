@@ -16,6 +16,7 @@ from shiftwatch_backend.jobs.tables import Lane
 from shiftwatch_stats.errors import InputError
 
 _NICENESS: dict[Lane, int] = {"live": 0, "calibration": 12, "analysis": 15}
+_IDLE_SECONDS = 5
 
 
 class Child:
@@ -47,6 +48,7 @@ def _main(config: Config, lane: Lane, runner: Connection) -> None:
 
     # torch reads its thread settings when it is imported.
     from shiftwatch_stats.device import default_device
+    from shiftwatch_stats.engine import release_memory
     from shiftwatch_worker.context import Context
 
     gc.freeze()  # A full collection of all that torch imports would hold up a verdict.
@@ -54,6 +56,8 @@ def _main(config: Config, lane: Lane, runner: Connection) -> None:
     runner.send(("device", str(default_device())))
     while True:
         try:
+            if lane != "live" and not runner.poll(_IDLE_SECONDS):
+                release_memory()
             function, task = runner.recv()
         except EOFError:
             return
