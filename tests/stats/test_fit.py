@@ -184,6 +184,6 @@ def test_deals_side_by_side_give_the_toys_that_each_gives_alone(rung):
     rng = np.random.default_rng(12)
     family = prepare(Sample.of(rng.normal(size=(4000, 2))), Settings(widths=[1])).family
     dealer, simulation = Dealer(family.events, family.pool_start, rung), Simulation(family, rung)
-    deals = [dealer.deal(rng, 1000) for _ in range(3)]
+    deals = [dealer.deal(rng, windows) for windows in (1000, 9, 1000)]
     for deal, found in zip(deals, simulation.together(deals), strict=True):
         assert found.t == pytest.approx(simulation.statistics(deal).t, abs=0.1)

@@ -35,14 +35,18 @@ class Deal:
 
     @classmethod
     def side_by_side(cls, deals: Sequence[Deal]) -> Deal:
-        """Deals of as many rounds, as one. A row can then be in several blocks."""
+        """As one deal, in which a row can be in several blocks. Short ones repeat their rounds."""
         if len(deals) == 1:
             return deals[0]
         starts = np.cumsum([0, *(len(deal.rows) for deal in deals)])
         rows = np.full((starts[-1], max(deal.rows.shape[1] for deal in deals)), -1)
         for start, deal in zip(starts, deals, strict=False):
             rows[start : start + len(deal.rows), : deal.rows.shape[1]] = deal.rows
-        hands = [start + deal.hands for start, deal in zip(starts, deals, strict=False)]
+        rounds = np.arange(max(len(deal.hands) for deal in deals))
+        hands = [
+            start + deal.hands.take(rounds, 0, mode="wrap")
+            for start, deal in zip(starts, deals, strict=False)
+        ]
         return cls(rows, np.concatenate(hands, 1))
 
     def halves(self) -> list[Deal]:

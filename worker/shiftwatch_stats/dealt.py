@@ -29,9 +29,11 @@ class Toys:
         hands, rows = (torch.from_numpy(each).to(self.device) for each in (deal.hands, deal.rows))
         self.blocks = hands.reshape(-1, hand)
         turns = torch.arange(rounds, device=self.device)[:, None, None, None]
-        self._slots = (hands * rounds + turns).reshape(-1, hand)
+        slots = (hands * rounds + turns).reshape(-1, hand)
+        toys = torch.arange(len(slots), device=self.device)
+        self._slots, self._starts = slots.flatten(), toys * hand
         self.holder = hands.new_zeros((len(rows), rounds))
-        self.holder.view(-1)[self._slots] = torch.arange(len(self.blocks)).to(hands)[:, None]
+        self.holder.view(-1)[slots] = toys[:, None]
         self.rows, self.present = rows.clamp(min=0), (rows >= 0).to(like)
         self.padded = bool(deal.rows.min() < 0)
         self.even_share = None if isinstance(shares, Tensor) else shares
@@ -51,7 +53,7 @@ class Toys:
 
     def of_slots(self, values: Tensor) -> Tensor:
         """The same for values that differ by round: (K, T, c) to (J, c)."""
-        return embedding_bag(self._slots, values.flatten(0, 1), mode="sum")
+        return torch.embedding_bag(values.flatten(0, 1), self._slots, self._starts)[0]
 
     def by_window(self, values: Tensor) -> Tensor:
         """(J, c) as (W, k, c)."""

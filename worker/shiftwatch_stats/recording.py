@@ -24,11 +24,14 @@ class Recording:
     """
 
     def __init__(self, calls: Sequence[Call], example: Tensor) -> None:
-        with _turn:
+        # Torch's own state for graphs is made here, and other code must be able to change it.
+        with _turn, torch.inference_mode(False):
             self._input = example.clone()
             # Libraries set themselves up on first use, which must not be recorded.
             _side_by_side(calls, self._input)
-            pool = next((other._graph.pool() for other in _alive), None)
+            # The list also keeps the others alive: freeing one would break the capture.
+            others = list(_alive)
+            pool = others[0]._graph.pool() if others else None
             self._graph: torch.cuda.CUDAGraph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(self._graph, pool, capture_error_mode="thread_local"):
                 self._output = _side_by_side(calls, self._input)

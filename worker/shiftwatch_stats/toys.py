@@ -90,8 +90,7 @@ class Simulation:
         device, group = self._family.device, list[Deal]()
         room = 0 if device.type == "cpu" else spare_numbers(device) // 4
         for deal in deals:
-            numbers = (len(group) + 1) * self._numbers(deal)
-            if group and (numbers > room or len(deal.hands) != len(group[0].hands)):
+            if group and (len(group) + 1) * self._numbers(group[0]) > room:
                 yield group
                 group = []
             group.append(deal)
@@ -116,12 +115,15 @@ class Simulation:
 
     def together(self, deals: list[Deal]) -> list[Statistics]:
         """Each deal's statistics, from one pass over them all."""
-        found, rounds = self.statistics(Deal.side_by_side(deals)), len(deals[0].hands)
+        found = self.statistics(joined := Deal.side_by_side(deals))
         ends = np.cumsum([deal.hands.shape[1] for deal in deals])[:-1]
 
         def apart(values: Array) -> list[Array]:
-            parts = np.split(values.reshape(rounds, -1, values.shape[1]), ends, 1)
-            return [part.reshape(-1, values.shape[1]) for part in parts]
+            parts = np.split(values.reshape(*joined.hands.shape[:2], -1), ends, 1)
+            return [
+                part.reshape(-1, values.shape[1])[: deal.windows]
+                for part, deal in zip(parts, deals, strict=True)
+            ]
 
         return list(map(Statistics, apart(found.t), apart(found.summed)))
 
