@@ -1,13 +1,11 @@
-"""The search's false-alarm rate, power and speed, on generated dijet-like events.
+"""The search's false-alarm rate and power, on generated dijet-like events.
 
-python -m benchmarks.search [level] [small] [power] [mismodelled] [speed] [--quick]
+python -m benchmarks.search [level] [small] [power] [mismodelled] [--quick]
 """
 
 import argparse
-import time
 
 import numpy as np
-import torch
 
 from shiftwatch_stats.search.dijets import REGION, dijets
 from shiftwatch_stats.search.run import search
@@ -99,18 +97,8 @@ def mismodelled(quick):
         row(name, *(median(r.z for r in run) for run in runs))
 
 
-def speed(quick):
-    background = 40_000 if quick else 250_000
-    header(f"{background:,} events, {torch.get_num_threads()} threads", "seconds")
-    for size in (1, 10):
-        data, simulation = dijets(background, seed=0), dijets(size * background, seed=1)
-        start = time.perf_counter()
-        search(data, simulation, resonant="mjj", region=REGION)
-        row(f"default, simulation × {size}", f"{time.perf_counter() - start:.1f}")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (level, small, power, mismodelled, speed)}
+    parts = {part.__name__: part for part in (level, small, power, mismodelled)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--quick", action="store_true")
