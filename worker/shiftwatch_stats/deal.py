@@ -18,8 +18,6 @@ from shiftwatch_stats.events import Array, Events
 from shiftwatch_stats.plan import Rung
 
 _DEAL_ROWS = 32_000
-# From this many events a toy, making the features costs more than many rounds of fits.
-_LARGE = 20_000
 
 
 @dataclass(frozen=True)
@@ -67,10 +65,9 @@ class Dealer:
             self._chances = weights / weights.sum()
             rows_per_event = float(self._chances @ lengths)
         self._events = max(1.0, rung.size / rows_per_event)
-        self._large = rung.size >= _LARGE and rung.batches == 1
         self._wanted = max(_DEAL_ROWS / rows_per_event, 4 * self._events * rung.batches)
         # Equal blocks should add up to the toy's size as nearly as they can.
-        usual = 48 if self._large else 16 if rung.batches == 1 else 8
+        usual = 48 if rung.large else 16 if rung.batches == 1 else 8
         choices = [n for n in range(usual // 2, usual * 2) if n <= self._events] or [1]
         self._hand = min(choices, key=lambda n: (_misfit(self._events, n), abs(n - usual)))
 
@@ -94,7 +91,7 @@ class Dealer:
         while len(blocks) < per_window:
             blocks = self._blocks(rng, windows)
         in_round = len(blocks) // per_window
-        rounds = min(128 if self._large else 16, math.ceil(windows / in_round))
+        rounds = min(128 if self._rung.large else 16, math.ceil(windows / in_round))
         order = rng.permuted(np.tile(np.arange(len(blocks)), (rounds, 1)), axis=1)
         shape = rounds, in_round, self._rung.batches, self._hand
         return Deal(blocks, order[:, : in_round * per_window].reshape(shape))

@@ -18,6 +18,7 @@ _USUAL_STAGE_EVENTS = 10_000_000
 # A monitor's first verdict waits for the first stage of its batches' toys.
 _FIRST_VERDICT_EVENTS = 2_500_000
 _CHUNK_EVENTS = 2_500_000
+_LARGE, _LARGE_CHUNK = 20_000, 500
 
 
 class Rung(BaseModel):
@@ -32,6 +33,11 @@ class Rung(BaseModel):
     @property
     def key(self) -> str:
         return f"{self.batches}x{self.size}{'r' * self.rate}"
+
+    @property
+    def large(self) -> bool:
+        """Whether making a toy's features costs more than many rounds of fits."""
+        return self.size >= _LARGE and self.batches == 1
 
 
 class Chunk(BaseModel):
@@ -87,7 +93,8 @@ class Plan(BaseModel):
             totals[0] = min(totals[0], max(_MIN_TOYS, _FIRST_VERDICT_EVENTS // events))
         if self.toys is not None:
             totals = [total for total in totals if total < self.toys] + [self.toys]
-        per_chunk = min(2000, max(_MIN_TOYS // 2, _CHUNK_EVENTS // events))
+        fewest = _LARGE_CHUNK if rung.large else _MIN_TOYS // 2
+        per_chunk = min(2000, max(fewest, _CHUNK_EVENTS // events))
         stages = []
         for stage, (before, total) in enumerate(zip([0, *totals], totals, strict=False)):
             added = total - before
