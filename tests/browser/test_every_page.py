@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from shiftwatch_frontend.pages.routers import ROUTERS
-from tests.browser.detector import QUICK, Detector
+from tests.browser.detector import PATIENT, QUICK, Detector, events
 from tests.browser.scripts import DRAWN
 from tests.support.service import Service, ok
 from tests.support.waiting import wait_until
@@ -110,3 +110,13 @@ def test_report_draws_offline_and_keeps_text_as_text(site, new_page, tmp_path):
     expect(page.locator(".plot").first.locator(".xtitle")).to_have_text(MARKUP)
     expect(page.locator(".findings li").first).to_contain_text(MARKUP)
     assert page.locator(INJECTED).count() == 0
+
+
+def test_overview_lists_numbered_monitors_in_the_order_of_their_numbers(start_service, new_page):
+    service, page = start_service(), new_page()
+    names = ["chamber-2", "chamber-10", "chamber-11"]
+    for name in reversed(names):
+        service.add_monitor(name, events(2000, 0), QUICK, policy=PATIENT)
+        service.judge(name, events(10, 1))
+    page.goto(service.sign_in_link("/"))
+    expect(page.locator(".tile")).to_contain_text(names)

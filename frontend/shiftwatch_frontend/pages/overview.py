@@ -1,5 +1,6 @@
 """The one screen that a shifter watches."""
 
+import re
 from collections import Counter, defaultdict
 
 from fastapi import APIRouter, Response
@@ -39,6 +40,11 @@ async def overview(
 def _grouped(monitors: list[Json]) -> dict[str, list[Json]]:
     """By subsystem, with the worst subsystem first, and the worst monitor first within each."""
     groups = defaultdict(list)
-    for monitor in sorted(monitors, key=lambda m: (_URGENCY[m["state"]], m["name"])):
+    for monitor in sorted(monitors, key=lambda m: (_URGENCY[m["state"]], _as_numbered(m["name"]))):
         groups[monitor["subsystem"]].append(monitor)
-    return dict(sorted(groups.items(), key=lambda g: (_URGENCY[g[1][0]["state"]], g[0])))
+    return dict(sorted(groups.items(), key=lambda g: (_URGENCY[g[1][0]["state"]], _as_numbered(g[0]))))
+
+
+def _as_numbered(name: str) -> str:
+    """A key that puts chamber 2 before chamber 10."""
+    return re.sub("[0-9]+", lambda number: number[0].zfill(20), name)
