@@ -6,7 +6,7 @@ import torch
 
 from benchmarks.validate.tools import Monitor, t_of
 from benchmarks.workloads import WORKLOADS, five_features
-from shiftwatch_stats.basis import prepare_basis
+from shiftwatch_stats.basis import Kernel, prepare_basis
 from shiftwatch_stats.deal import Dealer
 from shiftwatch_stats.engine import prepare
 from shiftwatch_stats.live import Encoded
@@ -15,6 +15,7 @@ from shiftwatch_stats.products import Shared
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.settings import Settings
 from shiftwatch_stats.solving import fixed_fit, padded, solve
+from shiftwatch_stats.spanning import spanning
 from shiftwatch_stats.toys import Simulation
 from tests.stats.oracle import Oracle, agrees
 
@@ -162,7 +163,7 @@ def test_the_probe_leaves_t_well_within_its_limit_for_a_narrow_kernel():
     for _ in range(20):
         [found] = solve(family, Encoded(family, Sample.of(five_features(rng, 2000))), 2000)
         exact = 2000 * (at_reference @ found.theta[0].double()).expm1().mean()
-        errors.append(float(2 * (found.reference_term - exact) / found.t))
+        errors.append(float(2 * (found.reference_term.cpu() - exact.cpu()) / found.t.cpu()))
     assert np.sqrt(np.mean(np.square(errors))) < 0.0025
 
 
@@ -187,3 +188,28 @@ def test_deals_side_by_side_give_the_toys_that_each_gives_alone(rung):
     deals = [dealer.deal(rng, windows) for windows in (1000, 9, 1000)]
     for deal, found in zip(deals, simulation.together(deals), strict=True):
         assert found.t == pytest.approx(simulation.statistics(deal).t, abs=0.1)
+
+
+@pytest.mark.parametrize(("features", "width"), [(1, 0.1), (4, 0.8), (4, 3)])
+@pytest.mark.parametrize("count", [300, 1600])
+def test_the_kept_centres_span_all_the_others(count, features, width):
+    centres = torch.from_numpy(np.random.default_rng(13).normal(size=(count, features)).round(2))
+    kernel = Kernel(width, centres, double=True)
+    kept, lower = spanning(kernel, centres)
+    rows = kernel(centres[kept])
+    assert torch.allclose(lower @ lower.T, rows[:, kept], rtol=0, atol=1e-12)
+    explained = torch.linalg.solve_triangular(lower, rows, upper=False).square().sum(0)
+    assert explained.min() > 1 - 5.1e-9
+    assert lower.diagonal().square().min() > 5e-9
+
+
+def test_a_kernel_keeps_its_digits_beside_a_common_far_off_value():
+    """The sentinel sets the unit, and the real values' widths are 1e-10 of their distance to 0."""
+    rng = np.random.default_rng(14)
+    reference, batch = (
+        np.where(rng.random(n) < 0.2, -9e9, rng.normal(mean, 1, n))
+        for n, mean in ((4000, 0), (400, 0.3))
+    )
+    family = prepare(Sample.of(reference), Settings()).family
+    assert family.bases[0].kernel.width < 1e-9
+    assert agrees(live_t(family, batch)[0], oracle_of(family).t(scaled(family, batch)))

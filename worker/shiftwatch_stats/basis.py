@@ -12,22 +12,22 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from scipy.linalg import lapack
 from torch import Tensor
 
 from shiftwatch_stats.device import empty, slices
 from shiftwatch_stats.events import Array
+from shiftwatch_stats.spanning import spanning
 
 WIDTH_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 # 2^-50 is as good as 0, and keeps products clear of the slow denormal numbers.
 _LOWEST_EXPONENT = -50.0
+# Further from 0 than this, |x|² + |c|² − 2x·c loses its digits, and the slower x − c is taken.
+_MOST_WIDTHS_OFF = 3e4
 # P multiplies the kernel's rounding errors. Above this norm of a column, k needs float64.
 _LARGEST_FLOAT32_GAIN = 2000
 # Below this penalty the fit resolves directions that float32 rounding would drown.
 _SMALLEST_FLOAT32_PENALTY = 1e-7
-# A centre whose kernel the others give to within this squared norm adds nothing.
-_SPANNED = 5e-9
 # Whitening may multiply the second moment's rounding errors by this, and they stay far below λ.
 _LARGEST_MOMENT_GAIN = 1e7
 # The directions that are dropped would add at most this to the mean of t, or this share of it.
@@ -47,6 +47,10 @@ class Kernel:
         return torch.float64 if self.double else torch.float32
 
     @cached_property
+    def _far_off(self) -> bool:
+        return bool(self.centres.abs().max() > _MOST_WIDTHS_OFF * self.width)
+
+    @cached_property
     def _lifted_centres(self) -> Tensor:
         norms = self.centres.square().sum(1, keepdim=True)
         lifted = torch.cat([self.centres, -torch.ones_like(norms) / 2, -norms / 2], 1)
@@ -58,7 +62,10 @@ class Kernel:
         lifted = torch.cat([points, norms, torch.ones_like(norms)], 1)
         values = empty((len(points), len(self.centres)), self.dtype, points.device)
         for rows in slices(len(points), len(self.centres), points.device):
-            if self.double:
+            if self._far_off:
+                apart = torch.cdist(points[rows], self.centres, 2, "donot_use_mm_for_euclid_dist")
+                values[rows] = apart.div_(self.width).square_().div_(-2 * math.log(2))
+            elif self.double:
                 torch.mm(lifted[rows], self._lifted_centres, out=values[rows])
             else:
                 values[rows] = lifted[rows] @ self._lifted_centres
@@ -139,7 +146,7 @@ def prepare_basis(
     width: float, centres: Tensor, points: Tensor, shares: Tensor, penalty: float
 ) -> tuple[Basis, Tensor]:
     """The basis for a reference with weights `shares`, and the centres' density at each point."""
-    kept, lower = _independent_centres(Kernel(width, centres, double=True))
+    kept, lower = spanning(Kernel(width, centres, double=True), centres)
     precise = penalty < _SMALLEST_FLOAT32_PENALTY
     gain = 2 / float(lower.diagonal().min())
     kernel = Kernel(width, centres[kept], double=precise or gain > _LARGEST_FLOAT32_GAIN)
@@ -154,15 +161,6 @@ def prepare_basis(
         spectrum.flip(0).clamp(min=0).to(torch.float64 if precise else torch.float32),
     )
     return basis, density
-
-
-def _independent_centres(kernel: Kernel) -> tuple[Tensor, Tensor]:
-    """The centres that span all the others, by pivoted Cholesky, and the factor of their K_MM."""
-    matrix = kernel(kernel.centres).cpu().numpy()
-    factor, order, rank, _ = lapack.dpstrf(matrix.T, tol=_SPANNED, lower=True, overwrite_a=True)
-    device = kernel.centres.device
-    lower = torch.from_numpy(np.tril(factor[:rank, :rank])).to(device)
-    return torch.from_numpy(order[:rank] - 1).to(device), lower
 
 
 def _moments(
