@@ -66,11 +66,13 @@ def kernel_t(model, batch):
 @pytest.mark.parametrize("kind", REFERENCES)
 def test_a_seed_gives_the_same_toys_on_both(kind, batches):
     rung = Rung(size=1000, batches=batches, rate=kind == "rate")
-    cpu, gpu = (
+    models = on_both(kind)
+    cpu, gpu, again = (
         Simulation(model.family, rung).run(300 // batches, np.random.default_rng(1)).t
-        for model in on_both(kind)
+        for model in (*models, models[1])
     )
     assert agrees(gpu, cpu).all()
+    assert np.array_equal(gpu, again)
 
 
 @pytest.mark.parametrize("kind", REFERENCES)
@@ -82,6 +84,7 @@ def test_a_fault_gets_the_same_verdict_and_window_on_both(kind):
             calibration.add(rung, 0, [simulate(gpu, chunk) for chunk in gpu.plan.stages(rung)[0]])
     theirs, ours = (judge(model, calibration, batch_of(1000, 1.15)) for model in (cpu, gpu))
     assert agrees(t_of(ours.result), t_of(theirs.result)).all()
+    assert judge(gpu, calibration, batch_of(1000, 1.15)).result == ours.result
     assert ours.result.z == pytest.approx(theirs.result.z, rel=0.02)
     assert ours.result.findings[0].features == theirs.result.findings[0].features
     assert ours.details().events[0].row == theirs.details().events[0].row

@@ -17,7 +17,7 @@ def smoothed(family):
     """For each cell, whether it is held against its surroundings."""
     scan, size = family.scan, family.scan.grid.axes[0].size
     cells = np.flatnonzero((scan.width == 1) & (scan.scale == Scale.NARROW))[:size]
-    return (family.surroundings.ratio[cells, 0] < 1).numpy(), cells
+    return (family.surroundings.ratio[cells, 0] < 1).cpu().numpy(), cells
 
 
 def test_the_surroundings_predict_a_cell_better_than_its_own_count():
@@ -26,7 +26,7 @@ def test_the_surroundings_predict_a_cell_better_than_its_own_count():
     assert smooth.mean() > 0.9
     truth = -np.diff(np.exp(-family.scan.grid.axes[0].edges.clip(0)), prepend=1, append=[0, 0])
     own, around = (
-        np.square(shares[cells, 0].numpy() - truth)[smooth] @ (1 / truth[smooth])
+        np.square(shares[cells, 0].cpu().numpy() - truth)[smooth] @ (1 / truth[smooth])
         for shares in (family.region_shares, family.surroundings.expected(family.region_shares))
     )
     assert around < 0.1 * own

@@ -87,6 +87,10 @@ class Scan:
 
     def sums(self, counts: Tensor) -> Tensor:
         """From counts (cells, batches) to the sums in each region, (regions, batches)."""
+        if counts.is_cuda:
+            # cuSPARSE adds in an order that changes from call to call, and so would the verdict.
+            bags = counts.contiguous(), self.cells, self.offsets[:-1]
+            return torch.embedding_bag(*bags, per_sample_weights=self.weights)[0]
         if counts.shape[1] == 1:
             return torch.mv(self._matrix, counts[:, 0].contiguous())[:, None]
         return self._matrix @ counts.contiguous()
@@ -95,7 +99,7 @@ class Scan:
     def _matrix(self) -> Tensor:
         shape = len(self.histogram), int(self.grid.starts[-1])
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+            warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
             return torch.sparse_csr_tensor(
                 self.offsets, self.cells, self.weights, shape, check_invariants=True
             )
@@ -115,11 +119,11 @@ class Scan:
     def bridge(self, seen: Tensor, *others: Tensor) -> None:
         """Stretch each gap, in place, back over the cells before it in which nothing was seen."""
         gaps = len(self._last_cells)
-        # A GPU is quick at running sums only along the last axis.
+        # A GPU's running sums are quick only along the last axis, and repeatable only if exact.
         occupied = (seen[:gaps].T > 0) | self._last_cells
         seen[:gaps] = 0
         for values in others:
-            running = values[:gaps].T.cumsum(1)
+            running = values[:gaps].T.cumsum(1, dtype=torch.float64)
             values[:gaps] = (running - (running * occupied).cummax(1).values).T
 
     def region(self, index: int, counts: Array) -> Array:

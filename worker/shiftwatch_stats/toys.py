@@ -192,7 +192,8 @@ class Simulation:
         seen = count(toys.present.float(), self._tested)
         if toys.even_share is not None and self._tested == toys.per_window:
             return seen, None
-        return seen, count(toys.shares.float(), toys.per_window)
+        # In float64 these sums are exact, so the order in which a GPU adds them does not matter.
+        return seen, count(toys.shares.double(), toys.per_window).float()
 
     def _evidence(self, toys: Toys, counts: tuple[Tensor, Tensor | None], rows: slice) -> Tensor:
         family, size = self._family, self._family.events.effective_size
