@@ -30,6 +30,7 @@ from tests.stats.oracle import Oracle, agrees
 
 PEER = "Falkon" if importlib.util.find_spec("falkon") else "the float64 oracle"
 ON_GPU = torch.cuda.is_available()
+TOYS = 100_000
 CONFIGURATIONS = {"plain": {}, "keops": {"keops_active": "force"}}
 
 
@@ -96,7 +97,7 @@ def ours(name):
     # Start the libraries' threads, as they are in a worker that has been running.
     small = WORKLOADS["tube"].prepare(reference.take(slice(500)), centres.take(slice(50))).family
     solve(small, Encoded(small, batch.take(slice(100))), 100)
-    prepare, model = timed(lambda: workload.prepare(reference, centres, scan=False))
+    prepare, model = timed(lambda: workload.prepare(reference, centres, scan=False, toys=TOYS))
     family = model.family
 
     def live(events=batch):
@@ -105,7 +106,7 @@ def ours(name):
     first, t = timed(live)
     slow = name == "large" and not ON_GPU
     fresh = [Sample.of(workload.draw(rng, workload.n)) for _ in range(3 if slow else 41)]
-    # Toys come in the chunks that workers get. The first also makes the reference's features.
+    # The chunks that workers get of a long calibration. The first also makes the pool's features.
     chunks = model.plan.stages(Rung(size=workload.n))[-1][: 1 if slow else 5 if ON_GPU else 3]
     found = {
         "prepare": prepare,

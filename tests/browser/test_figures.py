@@ -120,6 +120,8 @@ def test_report_of_many_batches_lists_all_and_details_the_worst():
         features=["x"],
         excluded={},
         members=[],
+        directions=20,
+        regions=0,
         notes=[],
         toys=None,
         n_reference=1000,

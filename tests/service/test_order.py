@@ -197,7 +197,8 @@ def test_once_batches_carry_an_exposure_one_without_is_tested_on_shape_only(benc
     assert any("exposure" in note for note in without["notes"])
 
 
-def test_calibration_refines_in_the_background_however_its_chunks_are_split(bench):
+def test_calibration_refines_in_the_background_however_its_chunks_are_split(bench, monkeypatch):
+    monkeypatch.setattr("shiftwatch_stats.plan._LARGEST_CHUNK", 1000)
     settings = {"toys": 3500, "window": 1, "expected_events": 250}
     events, results = bench.fresh(), []
     for name, order in (("ordered", list), ("reversed", reversed)):

@@ -37,7 +37,7 @@ class Deal:
         if len(deals) == 1:
             return deals[0]
         starts = np.cumsum([0, *(len(deal.rows) for deal in deals)])
-        rows = np.full((starts[-1], max(deal.rows.shape[1] for deal in deals)), -1)
+        rows = np.full((starts[-1], max(deal.rows.shape[1] for deal in deals)), -1, np.int32)
         for start, deal in zip(starts, deals, strict=False):
             rows[start : start + len(deal.rows), : deal.rows.shape[1]] = deal.rows
         rounds = np.arange(max(len(deal.hands) for deal in deals))
@@ -118,10 +118,10 @@ class Dealer:
             rows = np.repeat(self._starts[events] - before[:-1], lengths) + np.arange(before[-1])
             ends = before[ends]
         lengths = np.diff(ends, prepend=0)
-        rows, shape = rows[: lengths.sum()], (len(ends), lengths.max(initial=1))
+        rows, shape = rows[: lengths.sum()].astype(np.int32), (len(ends), lengths.max(initial=1))
         if len(rows) == math.prod(shape):
             return np.asarray(rows.reshape(shape))
-        blocks = np.full(shape, -1)
+        blocks = np.full(shape, -1, np.int32)
         blocks[np.arange(shape[1]) < lengths[:, None]] = rows
         return blocks
 

@@ -103,6 +103,8 @@ def prepare(
         features=schema.features,
         excluded=schema.excluded,
         members=family.names,
+        directions=sum(len(basis.mean) for basis in family.bases),
+        regions=len(family.scan.histogram) * settings.scan,
         n_reference=len(events),
         max_events=_max_events(events, aside),
         window=settings.window or 1,

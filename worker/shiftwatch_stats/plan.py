@@ -17,7 +17,10 @@ _MOST_WINDOW_EVENTS = 512_000
 _USUAL_STAGE_EVENTS = 10_000_000
 # A monitor's first verdict waits for the first stage of its batches' toys.
 _FIRST_VERDICT_EVENTS = 2_500_000
-_CHUNK_EVENTS = 2_500_000
+# A chunk should keep a GPU busy, yet hold up two cores for no more than about four seconds.
+_CHUNK_WORK, _LARGEST_CHUNK = 10**10, 20_000
+# In units of one event in one kernel direction: the probe in a direction, and a region of the scan.
+_PROBE_WORK, _REGION_WORK = 700, 40
 _LARGE, _LARGE_CHUNK = 20_000, 500
 
 
@@ -65,6 +68,9 @@ class Plan(BaseModel):
     features: list[str]
     excluded: dict[str, str]
     members: list[str]
+    directions: int
+    """Of all kernels together. With the scan's `regions`, they tell what a toy costs."""
+    regions: int
     n_reference: int
     max_events: int
     """The most events that toys can stand for; a larger batch is judged by permutation."""
@@ -94,7 +100,8 @@ class Plan(BaseModel):
         if self.toys is not None:
             totals = [total for total in totals if total < self.toys] + [self.toys]
         fewest = _LARGE_CHUNK if rung.large else _MIN_TOYS // 2
-        per_chunk = min(2000, max(fewest, _CHUNK_EVENTS // events))
+        work = self.directions * (events + _PROBE_WORK * rung.batches) + _REGION_WORK * self.regions
+        per_chunk = min(_LARGEST_CHUNK, max(fewest, _CHUNK_WORK // work))
         stages = []
         for stage, (before, total) in enumerate(zip([0, *totals], totals, strict=False)):
             added = total - before

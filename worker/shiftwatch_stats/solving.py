@@ -22,7 +22,7 @@ _CACHED_BYTES = 2**23
 # With more kernel values than this, a GPU no longer waits for the launches.
 _MOST_RECORDED = 2**26
 # A good batch needs about five iterations, and a faulty one a few times as many.
-_RECORDED_ITERATIONS = (7, 21)
+_RECORDED_ITERATIONS = (6, 18)
 _FEWEST_RECORDED_ROWS = 1024
 
 _recordings: WeakKeyDictionary[Family, dict[tuple[int, int], Recording]] = WeakKeyDictionary()
@@ -30,7 +30,10 @@ _recordings: WeakKeyDictionary[Family, dict[tuple[int, int], Recording]] = WeakK
 
 @torch.inference_mode()
 def solve(family: Family, encoded: Encoded, expected: float) -> list[Solution]:
-    """Each kernel's fit of a batch, against the reference scaled to `expected` events."""
+    """Each kernel's fit of a batch, against the reference scaled to `expected` events.
+
+    θ is on the family's device; the terms of t may be on the CPU already.
+    """
     points, steps = encoded.points, family.settings.newton_steps
     if family.settings.solver == "falkon":
         return [falkon_solver.solve(family, basis, points, expected) for basis in family.bases]

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 
 from shiftwatch_stats.calibration import Calibration
-from shiftwatch_stats.events import Array
 from shiftwatch_stats.family import Family
 from shiftwatch_stats.fit import aggregate
 from shiftwatch_stats.live import Encoded, Fit
@@ -50,8 +49,9 @@ def observe(family: Family, fits: list[Fit], tested: int) -> Observation:
     encoded = [Encoded.of(family, fit.sample, fit.key) for fit in fits[:tested]]
     shares = np.array([fit.expected for fit in fits], float)
     shares /= shares.sum()
+    log_shares = family.tensor(np.log(shares)[:, None], fits[0].thetas[0].dtype)
     data_terms = [
-        _data_term(family, index, fits, encoded, shares) for index in range(len(family.bases))
+        _data_term(family, index, fits, encoded, log_shares) for index in range(len(family.bases))
     ]
     reference_terms = shares[:tested].sum() * sum(fit.reference_terms for fit in fits)
     t = 2 * (torch.stack(data_terms).cpu().numpy() - reference_terms)
@@ -60,13 +60,12 @@ def observe(family: Family, fits: list[Fit], tested: int) -> Observation:
 
 
 def _data_term(
-    family: Family, index: int, fits: list[Fit], encoded: list[Encoded], shares: Array
+    family: Family, index: int, fits: list[Fit], encoded: list[Encoded], log_shares: torch.Tensor
 ) -> torch.Tensor:
     thetas = torch.stack([fit.thetas[index] for fit in fits])
     projection = family.bases[index].projection
     alphas = thetas.to(projection) @ projection.T
-    f = torch.cat([(alphas @ batch.kernel(index).T).to(thetas) for batch in encoded], 1)
-    log_shares = family.tensor(np.log(shares)[:, None], f.dtype)
+    f = torch.cat([alphas @ batch.kernel(index).T for batch in encoded], 1).to(thetas)
     return aggregate(f, log_shares, dim=0).sum(dtype=torch.float64)
 
 

@@ -42,7 +42,9 @@ def _grouped(monitors: list[Json]) -> dict[str, list[Json]]:
     groups = defaultdict(list)
     for monitor in sorted(monitors, key=lambda m: (_URGENCY[m["state"]], _as_numbered(m["name"]))):
         groups[monitor["subsystem"]].append(monitor)
-    return dict(sorted(groups.items(), key=lambda g: (_URGENCY[g[1][0]["state"]], _as_numbered(g[0]))))
+    return dict(
+        sorted(groups.items(), key=lambda g: (_URGENCY[g[1][0]["state"]], _as_numbered(g[0])))
+    )
 
 
 def _as_numbered(name: str) -> str:
