@@ -7,7 +7,7 @@ products, one for each block of rows, it gets them all.
 import torch
 from torch import Tensor
 
-_SMALLEST_SHARED = 2**18
+_SMALLEST_SHARED = 2**17
 
 
 class Shared:
