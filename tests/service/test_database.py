@@ -4,7 +4,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 from alembic import command
-from sqlalchemy import text
+from sqlalchemy import text, update
 from sqlalchemy.exc import OperationalError
 
 from shiftwatch_backend.config import Config
@@ -32,6 +32,12 @@ def test_older_program_refuses_a_newer_database(opened):
         session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(CannotStart, match="9999, from a newer Shiftwatch"):
         open_service(opened.config)
+
+
+@pytest.mark.parametrize("one_moment", [False, True])
+def test_a_reading_session_cannot_write(opened, one_moment):
+    with opened.reading(one_moment=one_moment) as session, pytest.raises(RuntimeError):
+        session.execute(update(Monitor).values(version=1))
 
 
 def test_two_writers_lose_no_increment_and_times_keep_their_zone(opened):

@@ -24,6 +24,7 @@ class Database:
         url = make_url(config.database_url or file)
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.engine = _open_sqlite(url) if self.is_sqlite else _open_postgres(url, config)
+        event.listen(self.engine, "before_execute", _refuse_stray_write)
         self._writer = self.engine.execution_options(writing=True)
         # Postgres reads need no transaction, and a rollback would drop the prepared statements.
         self._reader = self._snapshot = self.engine
@@ -36,7 +37,7 @@ class Database:
         )
 
     def reading(self, *, one_moment: bool = False) -> Session:
-        """A session for `with`, which never flushes. Its rows stay readable afterwards.
+        """A session for `with`, which cannot write. Its rows stay readable afterwards.
 
         With `one_moment`, all its queries see the same state, and their rows can be streamed.
         """
@@ -61,6 +62,14 @@ def upsert(session: Session, table: type[Base]) -> sqlite.Insert | postgresql.In
     """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
     is_sqlite = session.get_bind().dialect.name == "sqlite"
     return sqlite.insert(table) if is_sqlite else postgresql.insert(table)
+
+
+def _refuse_stray_write(connection: Connection, statement: Any, *_: object) -> None:
+    """Postgres would commit it at once, outside any transaction, and SQLite would drop it."""
+    if getattr(statement, "is_dml", False) and not connection.get_execution_options().get(
+        "writing"
+    ):
+        raise RuntimeError("A change to the database needs a `writing` session.")
 
 
 def _open_postgres(url: URL, config: Config) -> Engine:
