@@ -5,19 +5,17 @@ import re
 import sys
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import torch
 
-from benchmarks.speed import ON_GPU, median_seconds, shown
+from benchmarks.timing import ON_GPU, median_seconds, shown, without_replay
 from benchmarks.validate.dimuons import dimuons
 from benchmarks.validate.tools import Monitor, table
 from benchmarks.workloads import WORKLOADS
-from shiftwatch_stats import solving
 from shiftwatch_stats.comparison import compare
+from shiftwatch_stats.encoded import Encoded
 from shiftwatch_stats.engine import check_reference
-from shiftwatch_stats.live import Encoded
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.settings import Settings
 from shiftwatch_stats.solving import solve
@@ -60,7 +58,7 @@ def megabytes(call):
     if ON_GPU:
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
-        with patch.object(solving, "_MOST_RECORDED", 0):  # A replay's memory was taken before.
+        with without_replay():  # A replay's memory was taken before.
             call()
         return (torch.cuda.max_memory_allocated() - before) / 1e6
     ctypes.CDLL(None).malloc_trim(0)

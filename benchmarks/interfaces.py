@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.features import per_batch
-from benchmarks.speed import median_seconds, shown, timed
+from benchmarks.timing import median_seconds, shown, timed
 from benchmarks.validate.dimuons import FAULTS, dimuons
 from benchmarks.validate.tools import Monitor, table
 from shiftwatch_stats.search.dijets import REGION, dijets

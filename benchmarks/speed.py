@@ -9,49 +9,28 @@ import importlib.util
 import multiprocessing
 import resource
 import statistics
-import time
 from concurrent.futures import ProcessPoolExecutor
 from unittest.mock import patch
 
 import numpy as np
 import torch
 
+from benchmarks.timing import ON_GPU, median_seconds, shown, timed, without_replay
 from benchmarks.validate.tools import table
 from benchmarks.workloads import WORKLOADS
-from shiftwatch_stats import fit, solving
+from shiftwatch_stats import fit
 from shiftwatch_stats.calibration import simulate
 from shiftwatch_stats.device import default_device
+from shiftwatch_stats.encoded import Encoded
 from shiftwatch_stats.falkon_solver import logistic_falkon
-from shiftwatch_stats.live import Encoded
 from shiftwatch_stats.plan import Rung
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.solving import solve
 from tests.stats.oracle import Oracle, agrees
 
 PEER = "Falkon" if importlib.util.find_spec("falkon") else "the float64 oracle"
-ON_GPU = torch.cuda.is_available()
 TOYS = 100_000
 CONFIGURATIONS = {"plain": {}, "keops": {"keops_active": "force"}}
-
-
-def timed(call):
-    """The seconds that a call takes, and what it returns."""
-    start = time.perf_counter()
-    value = call()
-    if ON_GPU:
-        torch.cuda.synchronize()
-    return time.perf_counter() - start, value
-
-
-def median_seconds(call, repeats):
-    return statistics.median(timed(call)[0] for _ in range(repeats))
-
-
-def shown(seconds):
-    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= size or unit == "µs":
-            return f"{float(f'{seconds / size:.3g}'):g} {unit}"
-    raise AssertionError
 
 
 def machine_limits():
@@ -79,10 +58,7 @@ def iterations_of(call):
         counts.append(len(calls))
         return solution
 
-    with (
-        patch.object(fit, "conjugate_gradients", counting),
-        patch.object(solving, "_MOST_RECORDED", 0),
-    ):
+    with patch.object(fit, "conjugate_gradients", counting), without_replay():
         call()
     return np.array(counts)
 

@@ -3,18 +3,22 @@
 import numpy as np
 import pytest
 import torch
+from cachetools import LRUCache
 
+from benchmarks.validate.dimuons import dimuons
 from benchmarks.validate.tools import Monitor, t_of
 from benchmarks.workloads import WORKLOADS, five_features
+from shiftwatch_stats import encoded
 from shiftwatch_stats.basis import Kernel, prepare_basis
 from shiftwatch_stats.deal import Dealer
+from shiftwatch_stats.encoded import Encoded
 from shiftwatch_stats.engine import prepare
-from shiftwatch_stats.live import Encoded
 from shiftwatch_stats.plan import Rung
 from shiftwatch_stats.products import Shared
+from shiftwatch_stats.replaying import fixed_fit, padded
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.settings import Settings
-from shiftwatch_stats.solving import fixed_fit, padded, solve
+from shiftwatch_stats.solving import solve
 from shiftwatch_stats.spanning import spanning
 from shiftwatch_stats.toys import Simulation
 from tests.stats.oracle import Oracle, agrees
@@ -61,6 +65,28 @@ def test_newton_steps_rates_and_weights_agree_with_the_oracle(steps, oracle_step
     batch = {"x": rng.normal(0.2, 1, 500), "y": rng.exponential(size=500)}
     truth = oracle_of(family).t(scaled(family, batch), 450, oracle_steps)
     assert agrees(live_t(family, batch, 450), truth)
+
+
+def test_a_converged_fit_of_a_gross_fault_agrees_with_the_oracle():
+    rng = np.random.default_rng(0)
+    family = prepare(Sample.of(dimuons(rng, 20_000)), Settings(widths=[3], newton_steps=0)).family
+    batch = dimuons(rng, 1000)
+    batch["pt1"] *= 1.15
+    assert agrees(live_t(family, batch), oracle_of(family).t(scaled(family, batch), steps=15))
+
+
+def test_a_window_too_large_to_keep_has_the_same_t_and_keeps_its_newest(monkeypatch):
+    rng = np.random.default_rng(3)
+    monitor = Monitor(rng.normal(size=(6000, 2)), Settings(widths=[1, 2], window=4, toys=100))
+    fits = [monitor.judge(rng.normal(size=(250, 2))).fit for _ in range(4)]
+    roomy = t_of(monitor.window(fits))
+    size = Encoded(monitor.model.family, fits[0].sample).nbytes
+    monkeypatch.setattr(encoded, "_recent", recent := LRUCache(2 * size, lambda each: each.nbytes))
+    assert t_of(monitor.window(fits)) == pytest.approx(roomy, abs=1e-3)
+    kept = dict(recent)
+    monitor.window(fits)
+    assert [key for _, key in kept] == [fit.key for fit in fits[2:]]
+    assert dict(recent) == kept
 
 
 def test_a_tiny_penalty_is_still_accurate():

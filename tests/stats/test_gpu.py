@@ -1,4 +1,7 @@
-"""The CUDA path against the CPU's results. Workers of both kinds share one stored model."""
+"""The CUDA path against the CPU's results. Workers of both kinds share one stored model.
+
+Without a card, the tests that can do so run on a stand-in.
+"""
 
 import contextlib
 import gc
@@ -11,18 +14,22 @@ import torch
 
 from benchmarks.validate.dimuons import dimuons
 from benchmarks.validate.tools import t_of
+from shiftwatch_stats.encoded import Encoded
 from shiftwatch_stats.engine import Calibration, Fit, Model, judge, judge_window, prepare, simulate
-from shiftwatch_stats.live import Encoded
 from shiftwatch_stats.plan import Rung
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.settings import Settings
 from shiftwatch_stats.solving import solve
 from shiftwatch_stats.toys import Simulation
 from tests.stats.oracle import agrees
+from tests.stats.stand_in import stand_in_card
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA GPU.")
+REAL = torch.cuda.is_available()
+needs_real_card = pytest.mark.skipif(not REAL, reason="There is no CUDA GPU.")
 
 SIZE = 20_000
+# The stand-in checks where tensors are, for which a small model will do.
+SMALLER = {} if REAL else {"centres": 30, "widths": [1, 30], "features": ["pt1", "eta1"]}
 REFERENCES = {
     "plain": ({}, {}),
     "weighted": ({"weight": np.linspace(0.5, 1, SIZE)}, {}),
@@ -37,6 +44,12 @@ REFERENCES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def card():
+    with contextlib.nullcontext() if REAL else stand_in_card():
+        yield
+
+
 def without_gpu():
     return mock.patch.object(torch.cuda, "is_available", return_value=False)
 
@@ -45,7 +58,7 @@ def on_both(kind, prepared_on=contextlib.nullcontext):
     columns, settings = REFERENCES[kind]
     reference = Sample.of(dimuons(np.random.default_rng(0), SIZE) | columns)
     with prepared_on():
-        stored = prepare(reference, Settings(toys=200, window=2, **settings)).to_bytes()
+        stored = prepare(reference, Settings(toys=200, window=2, **SMALLER, **settings)).to_bytes()
     with without_gpu():
         cpu = Model.from_bytes(stored)
     gpu = Model.from_bytes(stored)
@@ -96,6 +109,7 @@ def test_a_fault_gets_the_same_verdict_and_window_on_both(kind):
     assert agrees(t_of(on_gpu), t_of(on_cpu)).all()
 
 
+@needs_real_card
 def test_a_replay_keeps_nothing_of_other_batches_monitors_or_threads():
     pairs = [on_both("plain"), on_both("weighted")]
     batches = [batch_of(*each) for each in ((1024,), (50,), (1025,), (700, 1.2), (3000, 3))]
@@ -107,6 +121,7 @@ def test_a_replay_keeps_nothing_of_other_batches_monitors_or_threads():
     assert again == first[::-1] * 3
 
 
+@needs_real_card
 def test_a_model_takes_its_recordings_with_it():
     def held_after_a_batch():
         kernel_t(on_both("plain")[1], batch_of(4000))
@@ -116,3 +131,11 @@ def test_a_model_takes_its_recordings_with_it():
 
     first = held_after_a_batch()
     assert held_after_a_batch() == held_after_a_batch() <= first
+
+
+def test_the_card_refuses_tensors_from_the_cpu_and_numpy():
+    on_card = torch.ones(2).to("cuda")
+    with pytest.raises(RuntimeError, match="device"):
+        on_card[:] + torch.ones(2)
+    with pytest.raises(TypeError, match="cuda"):
+        np.asarray(on_card * 2)

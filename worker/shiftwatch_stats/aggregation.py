@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from shiftwatch_stats.encoded import Encoded
 from shiftwatch_stats.errors import InputError
 from shiftwatch_stats.family import Family
 from shiftwatch_stats.intake import Intake
-from shiftwatch_stats.live import Encoded, Fit, key_of
+from shiftwatch_stats.live import Fit, key_of
 from shiftwatch_stats.model import Model
 from shiftwatch_stats.null import Null
 from shiftwatch_stats.plan import MIN_EVENTS, Plan, Rung

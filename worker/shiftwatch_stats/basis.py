@@ -58,19 +58,28 @@ class Kernel:
 
     def __call__(self, points: Tensor) -> Tensor:
         """The matrix (points, centres). The exponent is a difference, so it takes float64."""
-        norms = points.square().sum(1, keepdim=True)
-        lifted = torch.cat([points, norms, torch.ones_like(norms)], 1)
+        points = points if self._far_off else _lifted(points)
         values = empty((len(points), len(self.centres)), self.dtype, points.device)
         for rows in slices(len(points), len(self.centres), points.device):
             if self._far_off:
                 apart = torch.cdist(points[rows], self.centres, 2, "donot_use_mm_for_euclid_dist")
                 values[rows] = apart.div_(self.width).square_().div_(-2 * math.log(2))
             elif self.double:
-                torch.mm(lifted[rows], self._lifted_centres, out=values[rows])
+                torch.mm(points[rows], self._lifted_centres, out=values[rows])
             else:
-                values[rows] = lifted[rows] @ self._lifted_centres
+                values[rows] = points[rows] @ self._lifted_centres
             values[rows].clamp_(_LOWEST_EXPONENT, 0).exp2_()
         return values
+
+    def evaluate(self, points: Tensor, alphas: Tensor) -> Tensor:
+        """f = Σ α k for each row of `alphas`, as (fits, points). The matrix is never whole."""
+        parts = slices(len(points), len(self.centres), points.device)
+        return torch.cat([alphas @ self(points[rows]).T for rows in parts], 1)
+
+
+def _lifted(points: Tensor) -> Tensor:
+    norms = points.square().sum(1, keepdim=True)
+    return torch.cat([points, norms, torch.ones_like(norms)], 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +113,7 @@ class Basis:
     def evaluate(self, points: Tensor, theta: Tensor) -> Tensor:
         """f = φ·θ at the points."""
         alpha = self.projection @ theta.to(self.projection)
-        rows = slices(len(points), len(alpha), points.device)
-        return torch.cat([self.kernel(points[part]) @ alpha for part in rows])
+        return self.kernel.evaluate(points, alpha[None])[0]
 
     def sums(self, points: Tensor, weights: Tensor) -> Tensor:
         """Σ w φ over the points in float64, for each row of `weights`."""

@@ -29,17 +29,16 @@ class Toys:
         hands, rows = (torch.from_numpy(each).to(self.device) for each in (deal.hands, deal.rows))
         self.blocks = hands.reshape(-1, hand)
         turns = torch.arange(rounds, device=self.device)[:, None, None, None]
-        slots = (hands * rounds + turns).reshape(-1, hand)
-        toys = torch.arange(len(slots), device=self.device)
-        self._slots, self._starts = slots.flatten(), toys * hand
+        self._slots = (hands * rounds + turns).reshape(-1, hand)
+        toys = torch.arange(len(self._slots), device=self.device)
         self.holder = hands.new_zeros((len(rows), rounds))
-        self.holder.view(-1)[slots] = toys[:, None]
+        self.holder.view(-1)[self._slots] = toys[:, None]
         self.rows, self.present = rows.clamp(min=0), (rows >= 0).to(like)
         self.padded = bool(deal.rows.min() < 0)
         self.even_share = None if isinstance(shares, Tensor) else shares
         self.shares = self.present * (shares[self.rows] if isinstance(shares, Tensor) else shares)
-        self.sizes = self.of_blocks(self.present.sum(1, keepdim=True)).double()
-        self.expected = self.sizes if expected is None else torch.full_like(self.sizes, expected)
+        sizes = self.of_blocks(self.present.sum(1, keepdim=True)).double()
+        self.expected = sizes if expected is None else torch.full_like(sizes, expected)
         self.window_shares = self.expected / self.in_window(self.expected)
         own = self.of_blocks(self.shares.sum(1, keepdim=True, dtype=torch.float64))
         self.remaining = 1 - self.in_window(own)
@@ -53,7 +52,7 @@ class Toys:
 
     def of_slots(self, values: Tensor) -> Tensor:
         """The same for values that differ by round: (K, T, c) to (J, c)."""
-        return torch.embedding_bag(values.flatten(0, 1), self._slots, self._starts)[0]
+        return embedding_bag(self._slots, values.flatten(0, 1), mode="sum")
 
     def by_window(self, values: Tensor) -> Tensor:
         """(J, c) as (W, k, c)."""

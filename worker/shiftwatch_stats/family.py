@@ -15,7 +15,7 @@ from shiftwatch_stats.device import default_device
 from shiftwatch_stats.events import Array, Events
 from shiftwatch_stats.grid import Grid
 from shiftwatch_stats.null import Null
-from shiftwatch_stats.probe import PROBE_ROWS, Probe
+from shiftwatch_stats.probe import PROBE_ROWS, THOROUGH_ROWS, Probe
 from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.scaling import Scaling
 from shiftwatch_stats.scan import Scan
@@ -76,10 +76,14 @@ class Family:
 
     def facing(self, reference: Events) -> Family:
         """The same members, with these shuffled events as the reference for scan and plots."""
-        rows = np.arange(min(len(reference), PROBE_ROWS))
-        probe = Probe(rows, np.full(len(rows), len(reference) / len(rows)))
+        probe = Probe.first(PROBE_ROWS, of=len(reference))
         shares = _cell_shares(self.scan.grid, reference)
         return replace(self, events=reference, probe=probe, cell_shares=shares)
+
+    @cached_property
+    def thorough(self) -> Family:
+        """For a live fit's further steps: after a fault, e^f can be huge at a few rows."""
+        return replace(self, probe=Probe.first(THOROUGH_ROWS, of=len(self.events)))
 
     @property
     def device(self) -> torch.device:
@@ -128,8 +132,12 @@ class Family:
 
     @cached_property
     def probe_shares(self) -> Tensor:
-        shares = self.events.shares[self.probe.rows] * self.probe.multiplicity
-        return self.tensor(shares, self.bases[0].second_moment.dtype)
+        return self.at_probe(self.events.shares)
+
+    def at_probe(self, shares: Array) -> Tensor:
+        """The probe's weights, where the reference's rows have these."""
+        weights = shares[self.probe.rows] * self.probe.multiplicity
+        return self.tensor(weights, self.bases[0].second_moment.dtype)
 
     @cached_property
     def region_shares(self) -> Tensor:

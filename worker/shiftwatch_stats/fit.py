@@ -20,6 +20,8 @@ from shiftwatch_stats.products import Shared
 
 # The squared, preconditioned residual at which a solve stops, relative to its start.
 _TOLERANCE = 5e-5
+# Further steps take the first as exact, and would magnify what it left.
+_TOLERANCE_BEFORE_MORE = 1e-8
 _MOST_ITERATIONS = 300
 _MOST_NEWTON_STEPS = 30
 _LARGEST_F = 30.0
@@ -93,7 +95,8 @@ class Solution:
 
 def fit(design: Design, expectation: Expectation, newton_steps: int) -> Solution:
     """Take Newton steps from f = 0; the first is one linear solve. 0 steps means to convergence."""
-    solution = first_step(design, expectation)
+    tolerance = _TOLERANCE if newton_steps == 1 else _TOLERANCE_BEFORE_MORE
+    solution = first_step(design, expectation, tolerance=tolerance)
     if newton_steps != 1:
         theta = _further_steps(design, expectation, solution.theta, newton_steps)
         before, after = (_exp_(expectation.at_probe(v)) for v in (solution.theta, theta))
@@ -104,7 +107,12 @@ def fit(design: Design, expectation: Expectation, newton_steps: int) -> Solution
     return solution
 
 
-def first_step(design: Design, expectation: Expectation, iterations: int | None = None) -> Solution:
+def first_step(
+    design: Design,
+    expectation: Expectation,
+    iterations: int | None = None,
+    tolerance: float = _TOLERANCE,
+) -> Solution:
     """With a number of `iterations` it never waits for the device, and gives NaN if too few."""
     excess = (design.sums - expectation.sums).to(expectation.probe.dtype)
     theta = conjugate_gradients(
@@ -112,6 +120,7 @@ def first_step(design: Design, expectation: Expectation, iterations: int | None 
         2 * excess,
         expectation.diagonal,
         iterations,
+        tolerance,
     )
     return Solution(theta, _data_term(design, theta), _reference_term(design, expectation, theta))
 

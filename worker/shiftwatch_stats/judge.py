@@ -7,9 +7,10 @@ from shiftwatch_stats import plots
 from shiftwatch_stats.baseline import Baseline
 from shiftwatch_stats.calibration import Calibration
 from shiftwatch_stats.details import Details
+from shiftwatch_stats.encoded import Encoded
 from shiftwatch_stats.events import Array
 from shiftwatch_stats.intake import Intake
-from shiftwatch_stats.live import Encoded, Fit, key_of
+from shiftwatch_stats.live import Fit, key_of
 from shiftwatch_stats.model import Model
 from shiftwatch_stats.null import Null
 from shiftwatch_stats.permutation import permute

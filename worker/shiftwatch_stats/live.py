@@ -1,4 +1,4 @@
-"""A real batch: its events as a family sees them, and what is kept of its fits."""
+"""What is kept of a real batch's fits."""
 
 from __future__ import annotations
 
@@ -7,16 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from cachetools import LRUCache
 from torch import Tensor
 
 from shiftwatch_stats import packing
 from shiftwatch_stats.events import Array
-from shiftwatch_stats.family import Family
 from shiftwatch_stats.fit import Solution
 from shiftwatch_stats.sample import Column, Sample
-
-_recent: LRUCache[tuple[Family, str], Encoded] = LRUCache(600 * 2**20, lambda batch: batch.nbytes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,44 +57,6 @@ class Fit:
     def from_bytes(data: bytes) -> Fit:
         fitted: Fit = packing.unpack(data, (Fit, Sample, Column))
         return fitted
-
-
-class Encoded:
-    """A batch as a family sees it. The last few are remembered, as each serves several windows."""
-
-    def __init__(self, family: Family, sample: Sample) -> None:
-        self._family, self._sample = family, sample
-        self.points = family.points(sample)
-        per_row = sum(len(b.mean) * b.projection.element_size() for b in family.bases)
-        self.nbytes: int = len(sample) * per_row + 2**22
-        self._kept = (family.settings.window or 1) > 1 and self.nbytes <= _recent.maxsize
-        self._kernels: dict[int, Tensor] = {}
-        self._counts: Array | None = None
-
-    @classmethod
-    def of(cls, family: Family, sample: Sample, key: str) -> Encoded:
-        encoded = _recent.get((family, key)) or cls(family, sample)
-        if encoded._kept:
-            _recent[family, key] = encoded
-        return encoded
-
-    @staticmethod
-    def forget(family: Family, key: str) -> None:
-        _recent.pop((family, key), None)
-
-    def kernel(self, index: int) -> Tensor:
-        if index in self._kernels:
-            return self._kernels[index]
-        values = self._family.bases[index].kernel(self.points)
-        if self._kept:
-            self._kernels[index] = values
-        return values
-
-    @property
-    def counts(self) -> Array:
-        if self._counts is None:
-            self._counts = self._family.scan.grid.count(self._sample)[0]
-        return self._counts
 
 
 def key_of(sample: Sample) -> str:

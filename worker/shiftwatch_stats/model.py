@@ -48,7 +48,8 @@ class Model:
         family = self.family
         columns = sum(column.values.nbytes for column in family.events.sample.columns.values())
         sizes = [len(basis.mean) for basis in family.bases]
-        bases = sum(4 * size * (size + len(family.probe.rows)) for size in sizes)
+        probe = family.probe if family.settings.newton_steps == 1 else family.thorough.probe
+        bases = sum(4 * size * (size + len(probe.rows)) for size in sizes)
         return columns + bases + 8 * len(family.scan.cells)
 
     def to_bytes(self) -> bytes:

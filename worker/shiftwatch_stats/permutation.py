@@ -6,10 +6,10 @@ import numpy as np
 
 from shiftwatch_stats.baseline import Baseline
 from shiftwatch_stats.deal import Deal
+from shiftwatch_stats.encoded import Encoded
 from shiftwatch_stats.events import Array, Events
 from shiftwatch_stats.family import Family
 from shiftwatch_stats.fit import Solution
-from shiftwatch_stats.live import Encoded
 from shiftwatch_stats.model import Model
 from shiftwatch_stats.null import Null
 from shiftwatch_stats.plan import Rung

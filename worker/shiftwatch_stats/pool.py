@@ -18,7 +18,8 @@ class Pool:
     def __init__(self, family: Family) -> None:
         self._family = family
         per_row = sum(phi.shape[1] for phi in family.probe_features) + len(family.scan.grid.starts)
-        self._kept = len(family.events) * per_row <= spare_numbers(family.device)
+        fits = len(family.events) * per_row <= spare_numbers(family.device)
+        self._kept = _AllRows(family) if fits else None
 
     @staticmethod
     @lru_cache(maxsize=1)
@@ -29,7 +30,7 @@ class Pool:
     def features(self, index: int, rank: int, rows: Tensor) -> Tensor:
         """One kernel's φ in its first directions, as (rows, rank)."""
         if self._kept:
-            phi = self._all_features[index][:, :rank]
+            phi = self._kept.features[index][:, :rank]
             return torch.index_select(
                 phi, 0, rows, out=empty((len(rows), rank), phi.dtype, phi.device)
             )
@@ -38,14 +39,12 @@ class Pool:
     def cells(self, rows: Tensor) -> Tensor:
         """The scan's cells, as (rows, histograms)."""
         if self._kept:
-            return self._all_cells.index_select(0, rows)
-        return self._cells(self._sample(rows))
+            return self._kept.cells.index_select(0, rows)
+        return _cells(self._family, self._sample(rows))
 
     def release(self) -> None:
-        """Free the memory, and go on without it."""
-        self._kept = False
-        for name in ("_all_features", "_all_cells"):
-            vars(self).pop(name, None)
+        """Free the memory, and do without it until the next `release_memory`."""
+        self._kept = None
 
     @cached_property
     def probe_places(self) -> Tensor:
@@ -56,20 +55,25 @@ class Pool:
         places[rows, 0] = torch.arange(len(rows)).to(places)
         return places
 
+    def _sample(self, rows: Tensor) -> Sample:
+        return self._family.events.sample.take(rows.cpu().numpy())
+
+
+class _AllRows:
+    def __init__(self, family: Family) -> None:
+        self._family = family
+
     @cached_property
-    def _all_features(self) -> list[Tensor]:
+    def features(self) -> list[Tensor]:
         return self._family.features(self._family.points(self._family.events.sample))
 
     @cached_property
-    def _all_cells(self) -> Tensor:
-        return self._cells(self._family.events.sample)
+    def cells(self) -> Tensor:
+        return _cells(self._family, self._family.events.sample)
 
-    def _cells(self, sample: Sample) -> Tensor:
-        cells = self._family.scan.grid.cells(sample).T
-        return self._family.tensor(cells, torch.int32).contiguous()
 
-    def _sample(self, rows: Tensor) -> Sample:
-        return self._family.events.sample.take(rows.cpu().numpy())
+def _cells(family: Family, sample: Sample) -> Tensor:
+    return family.tensor(family.scan.grid.cells(sample).T, torch.int32).contiguous()
 
 
 def release_memory() -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from shiftwatch_stats.events import Array
 
-PROBE_ROWS = 12_288
+PROBE_ROWS, THOROUGH_ROWS = 12_288, 100_000
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,12 @@ class Probe:
 
     rows: Array
     multiplicity: Array
+
+    @classmethod
+    def first(cls, most: int, of: int) -> Probe:
+        """The first rows of a shuffled reference."""
+        count = min(most, of)
+        return cls(np.arange(count), np.full(count, of / count))
 
     @classmethod
     def draw(

@@ -66,8 +66,7 @@ class Simulation:
         raised = pool / (1 - chances)
         pool[:] = raised * pool.sum() / raised.sum()
         self._shares = family.tensor(shares, self._probe_shares.dtype)
-        at_probe = shares[family.probe.rows] * family.probe.multiplicity
-        self._probe_shares = family.tensor(at_probe, self._probe_shares.dtype)
+        self._probe_shares = family.at_probe(shares)
         points, weights = family.points(sample), family.tensor(shares)[None]
         self._means = [basis.sums(points, weights)[0] for basis in family.bases]
         counts = family.tensor(family.scan.grid.count(sample, shares), torch.float32)

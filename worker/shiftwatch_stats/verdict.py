@@ -10,9 +10,10 @@ import numpy as np
 from torch import Tensor
 
 from shiftwatch_stats.baseline import Baseline
+from shiftwatch_stats.encoded import Encoded
 from shiftwatch_stats.events import Array
 from shiftwatch_stats.findings import Place, Survey
-from shiftwatch_stats.live import Encoded, Fit
+from shiftwatch_stats.live import Fit
 from shiftwatch_stats.null import Null
 from shiftwatch_stats.plan import Plan
 from shiftwatch_stats.rate import either, rate_finding, rate_level, rate_of

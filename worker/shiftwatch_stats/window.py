@@ -10,9 +10,10 @@ import numpy as np
 import torch
 
 from shiftwatch_stats.calibration import Calibration
+from shiftwatch_stats.encoded import Encoded
 from shiftwatch_stats.family import Family
 from shiftwatch_stats.fit import aggregate
-from shiftwatch_stats.live import Encoded, Fit
+from shiftwatch_stats.live import Fit
 from shiftwatch_stats.model import Model
 from shiftwatch_stats.plan import Plan
 from shiftwatch_stats.results import Window
@@ -46,7 +47,7 @@ def judge_window(model: Model, calibration: Calibration, fits: Sequence[Fit]) ->
 
 def observe(family: Family, fits: list[Fit], tested: int) -> Observation:
     """The first `tested` batches, held against what all the fits taught."""
-    encoded = [Encoded.of(family, fit.sample, fit.key) for fit in fits[:tested]]
+    encoded = Encoded.of_window(family, fits[:tested])
     shares = np.array([fit.expected for fit in fits], float)
     shares /= shares.sum()
     log_shares = family.tensor(np.log(shares)[:, None], fits[0].thetas[0].dtype)
@@ -65,7 +66,7 @@ def _data_term(
     thetas = torch.stack([fit.thetas[index] for fit in fits])
     projection = family.bases[index].projection
     alphas = thetas.to(projection) @ projection.T
-    f = torch.cat([alphas @ batch.kernel(index).T for batch in encoded], 1).to(thetas)
+    f = torch.cat([batch.evaluate(index, alphas) for batch in encoded], 1).to(thetas)
     return aggregate(f, log_shares, dim=0).sum(dtype=torch.float64)
 
 
