@@ -36,6 +36,7 @@ class Toys:
         self.rows, self.present = rows.clamp(min=0), (rows >= 0).to(like)
         self.padded = bool(deal.rows.min() < 0)
         self.even_share = None if isinstance(shares, Tensor) else shares
+        self.alike = self.even_share is not None and not self.padded
         self.shares = self.present * (shares[self.rows] if isinstance(shares, Tensor) else shares)
         sizes = self.of_blocks(self.present.sum(1, keepdim=True)).double()
         self.expected = sizes if expected is None else torch.full_like(sizes, expected)

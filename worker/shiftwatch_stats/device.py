@@ -26,6 +26,14 @@ def slices(length: int, width: int, device: torch.device) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, length, step))
 
 
+def keep_heap() -> None:
+    """Once glibc has freed a block of this size, it keeps smaller ones rather than unmap them.
+
+    Else the scan of toys spends a third of its time on page faults.
+    """
+    np.empty(31 * 2**20, np.uint8)
+
+
 def empty(shape: tuple[int, int], dtype: torch.dtype, device: torch.device) -> Tensor:
     """NumPy asks for huge pages, and the faults of small ones would cost as much as the fit."""
     if device.type == "cpu" and math.prod(shape) > 2**22:

@@ -99,7 +99,7 @@ def fit(design: Design, expectation: Expectation, newton_steps: int) -> Solution
     solution = first_step(design, expectation, tolerance=tolerance)
     if newton_steps != 1:
         theta = _further_steps(design, expectation, solution.theta, newton_steps)
-        before, after = (_exp_(expectation.at_probe(v)) for v in (solution.theta, theta))
+        before, after = (exp_(expectation.at_probe(v)) for v in (solution.theta, theta))
         change = (expectation.probe_weights * (after - before)).sum(1)
         solution = Solution(theta, _data_term(design, theta), solution.reference_term + change)
     if not solution.reference_term.isfinite().all():
@@ -146,7 +146,7 @@ def _reference_term(design: Design, expectation: Expectation, theta: Tensor) -> 
 
 def _remainder_(f: Tensor) -> Tensor:
     second_order = torch.addcmul(f, f, f, value=0.5).add_(1)
-    return _exp_(f).sub_(second_order)
+    return exp_(f).sub_(second_order)
 
 
 def _corrected_sum(rows: Tensor, known: Tensor) -> Tensor:
@@ -213,9 +213,9 @@ def conjugate_gradients(
 
 def aggregate(f: Tensor, log_shares: Tensor, dim: int) -> Tensor:
     """F = log Σ_i share_i e^(f_i), over the fits along `dim`. Overwrites f."""
-    return _exp_(f.add_(log_shares).clamp_(min=-_LARGEST_F)).sum(dim).log_()
+    return exp_(f.add_(log_shares).clamp_(min=-_LARGEST_F)).sum(dim).log_()
 
 
-def _exp_(f: Tensor) -> Tensor:
+def exp_(f: Tensor) -> Tensor:
     """e^f in place and without overflow, by way of the quicker 2^x."""
     return f.clamp_(max=_LARGEST_F).mul_(1 / math.log(2)).exp2_()

@@ -16,8 +16,12 @@ import torch
 from torch import Tensor
 
 from shiftwatch_stats.events import Array
+from shiftwatch_stats.fit import exp_
 from shiftwatch_stats.grid import Grid
 from shiftwatch_stats.regions import Regions, Scale, feature_regions, gap_regions, pair_regions
+
+# e^-40 adds nothing to 1, and keeps the sum clear of the slow denormal numbers.
+_NEGLIGIBLE = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +147,13 @@ class Scan:
     def t(self, evidence: Tensor) -> Tensor:
         """t as (batches, members)."""
         scores = self.scores(evidence)
-        return 2 * torch.stack([scores[rows].logsumexp(0) for rows in self._members.values()], 1)
+        return 2 * torch.stack([_log_sum_exp_(scores[rows]) for rows in self._members.values()], 1)
+
+
+def _log_sum_exp_(scores: Tensor) -> Tensor:
+    """Down each column, in place. For a few long columns torch's own takes four times as long."""
+    top = scores.max(0).values
+    return exp_(scores.sub_(top).clamp_(min=-_NEGLIGIBLE)).sum(0).log_().add_(top)
 
 
 def half_g(seen: Tensor, reference: Tensor, share: Tensor | float) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from shiftwatch_stats.deal import Deal, Dealer
 from shiftwatch_stats.dealt import DealtDesign, Toys
-from shiftwatch_stats.device import slices, spare_numbers
+from shiftwatch_stats.device import keep_heap, slices, spare_numbers
 from shiftwatch_stats.events import Array
 from shiftwatch_stats.family import Family
 from shiftwatch_stats.fit import Expectation, Solution, fit
@@ -75,6 +75,7 @@ class Simulation:
     def run(
         self, count: int, rng: np.random.Generator, progress: Progress | None = None
     ) -> Statistics:
+        keep_heap()
         parts: list[Statistics] = []
         for deals in self._groups(self._dealer.deals(rng, count)):
             if progress:
@@ -182,7 +183,7 @@ class Simulation:
 
     def _scan(self, toys: Toys) -> Tensor:
         counts, scan = self._counts(toys), self._family.scan
-        parts = slices(toys.windows, min(len(scan.histogram), 2**15), toys.device)
+        parts = slices(toys.windows, len(scan.histogram) // 3, toys.device)
         return torch.cat([scan.t(self._evidence(toys, counts, rows)) for rows in parts]).double()
 
     def _counts(self, toys: Toys) -> tuple[Tensor, Tensor | None]:
@@ -201,6 +202,8 @@ class Simulation:
             left = torch.sub(self._region_shares * size, seen, alpha=size * (toys.even_share or 0))
         else:
             left = (self._region_shares - family.scan.sums(counts[1][rows].T)).mul_(size)
+        # Toys of one size share their odds, which then take one column.
+        rows = slice(1) if toys.alike else rows
         expected = toys.by_window(toys.expected)[rows, : self._tested].sum((1, 2))
         remaining = toys.by_window(toys.remaining)[rows, 0, 0] * size
         family.scan.bridge(seen, left.clamp_(min=0))
