@@ -1,5 +1,7 @@
 """The `shiftwatch` command. Only the subcommand that runs is imported, so that help is quick."""
 
+import atexit
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -33,6 +35,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    atexit.register(gc.freeze)  # Collecting all that torch imported would delay the exit.
     try:
         _application(chosen=arguments[0] if arguments else None)(arguments, "shiftwatch")
     except (InputError, Unavailable) as error:
