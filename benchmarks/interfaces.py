@@ -11,7 +11,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from benchmarks.features import per_batch
 from benchmarks.timing import median_seconds, shown, timed
@@ -22,6 +21,7 @@ from shiftwatch_stats.search.run import search
 from shiftwatch_stats.settings import Settings
 from tests.browser.scripts import DRAWN
 from tests.support.browser import running_chromium
+from tests.support.events import csv_bytes
 from tests.support.service import Service, ok
 from tests.support.waiting import wait_until
 
@@ -57,10 +57,6 @@ MONITORS = {
     "hits": (hits, 500_000, hits, 12_000, {}),
 }
 SEARCHES = {"small-search": 20_000, "search": 250_000}
-
-
-def csv(columns):
-    return pd.DataFrame(columns).to_csv(index=False, float_format="%.7g").encode()
 
 
 @contextlib.contextmanager
@@ -106,11 +102,11 @@ def monitor_times(name, folder, browser):
     python_later = per_batch(monitor, lambda: draw(rng, n))
     files = [folder / "reference.csv", folder / "batch.csv"]
     for file, events in zip(files, (reference, batch), strict=True):
-        file.write_bytes(csv(events))
+        file.write_bytes(csv_bytes(**events))
     compared = [
         command(folder, "compare", *files, "--settings", json.dumps(settings)) for _ in "12"
     ]
-    unsent = iter([csv(draw(rng, n)) for _ in range(19)])
+    unsent = iter([csv_bytes(**draw(rng, n)) for _ in range(19)])
 
     def first_through_rest():
         service.add_monitor("m", files[0].read_bytes(), settings)
@@ -131,8 +127,8 @@ def monitor_times(name, folder, browser):
 def search_times(name, folder, browser):
     data, simulation = (dijets(SEARCHES[name], seed=seed) for seed in (0, 1))
     python = timed(lambda: search(data, simulation, resonant="mjj", region=REGION))[0]
-    (file := folder / "data.csv").write_bytes(csv(data))
-    (simulated := folder / "simulation.csv").write_bytes(csv(simulation))
+    (file := folder / "data.csv").write_bytes(csv_bytes(**data))
+    (simulated := folder / "simulation.csv").write_bytes(csv_bytes(**simulation))
     region = ",".join(map(str, REGION))
     options = "--reference", simulated, "--resonant", "mjj", "--region", region
     by_command = command(folder, "search", file, *options)

@@ -8,11 +8,12 @@ from cachetools import LRUCache
 from benchmarks.validate.dimuons import dimuons
 from benchmarks.validate.tools import Monitor, t_of
 from benchmarks.workloads import WORKLOADS, five_features
-from shiftwatch_stats import encoded
+from shiftwatch_stats import encoded, pool
 from shiftwatch_stats.basis import Kernel, prepare_basis
 from shiftwatch_stats.deal import Dealer
 from shiftwatch_stats.encoded import Encoded
 from shiftwatch_stats.engine import prepare
+from shiftwatch_stats.family import Family
 from shiftwatch_stats.plan import Rung
 from shiftwatch_stats.products import Shared
 from shiftwatch_stats.replaying import fixed_fit, padded
@@ -148,6 +149,23 @@ def test_running_out_of_device_memory_gives_the_same_toys_in_smaller_slices(monk
 
     monkeypatch.setattr(simulation, "statistics", cramped)
     assert simulation.run(100, np.random.default_rng(6)).t == pytest.approx(whole, abs=0.05)
+
+
+@pytest.mark.parametrize("kernels_kept", [0, 1])
+def test_a_permutation_is_the_same_however_much_of_its_pool_is_kept(kernels_kept, monkeypatch):
+    rng = np.random.default_rng(6)
+    events = prepare(Sample.of(rng.normal(size=(4000, 2))), Settings()).family.events
+    family = Family.prepare(events, Settings(widths=[1, 2]), choose_from=1000, pool_start=0)
+
+    def toys():
+        pool.release_memory()
+        return Simulation(family, Rung(size=2000)).run(50, np.random.default_rng(6)).t
+
+    all_kept = toys()
+    room = kernels_kept * len(events) * (family.probe_features[0].shape[1] + 8)
+    monkeypatch.setattr(pool, "spare_numbers", lambda _: room)
+    assert toys() == pytest.approx(all_kept, abs=0.01)
+    assert len(pool.Pool.of(family)._all_features) == kernels_kept
 
 
 @pytest.mark.parametrize(("features", "width"), [(1, 0.7), (1, 1.3), (3, 0.55)])

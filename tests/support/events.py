@@ -1,15 +1,11 @@
 """Small event files."""
 
-import io
-
 import numpy as np
+import pandas as pd
 
 
 def csv_bytes(**columns):
-    text = io.BytesIO()
-    table = np.column_stack(list(columns.values()))
-    np.savetxt(text, table, fmt="%.7g", delimiter=",", header=",".join(columns), comments="")
-    return text.getvalue()
+    return pd.DataFrame(columns).to_csv(index=False, float_format="%.7g").encode()
 
 
 def expo_csv(n_events, seed, scale=1.0):

@@ -117,18 +117,14 @@ class Family:
         """4λ(N_R + n), the penalty's part of the Newton step's matrix."""
         return 4 * self.settings.penalty * (len(self.events) + n_events)
 
-    def features(self, points: Tensor, *, rough: bool = False) -> list[Tensor]:
-        """φ at rows of the reference, in the directions that matter there for any batch size."""
-        size = len(self.events) / (1 if self.pool_start == 0 else 4)
-        ridge = self.ridge(0)
-        bases = [basis.rough() if rough else basis for basis in self.bases]
-        return [basis.features(points, basis.rank(size, ridge)) for basis in bases]
-
     @cached_property
     def probe_features(self) -> list[Tensor]:
+        """φ at the probe, in the directions that matter in the reference for any batch size."""
         points = self.points(self.events.sample.take(self.probe.rows))
+        size = len(self.events) / (1 if self.pool_start == 0 else 4)
         # After one step the probe gives only third powers of f, which need few digits.
-        return self.features(points, rough=self.settings.newton_steps == 1)
+        bases = [b.rough() if self.settings.newton_steps == 1 else b for b in self.bases]
+        return [basis.features(points, basis.rank(size, self.ridge(0))) for basis in bases]
 
     @cached_property
     def probe_shares(self) -> Tensor:
