@@ -64,11 +64,13 @@ def upsert(session: Session, table: type[Base]) -> sqlite.Insert | postgresql.In
     return sqlite.insert(table) if is_sqlite else postgresql.insert(table)
 
 
+def _is_writing(connection: Connection) -> bool:
+    return "writing" in connection.get_execution_options()
+
+
 def _refuse_stray_write(connection: Connection, statement: Any, *_: object) -> None:
     """Postgres would commit it at once, outside any transaction, and SQLite would drop it."""
-    if getattr(statement, "is_dml", False) and not connection.get_execution_options().get(
-        "writing"
-    ):
+    if getattr(statement, "is_dml", False) and not _is_writing(connection):
         raise RuntimeError("A change to the database needs a `writing` session.")
 
 
@@ -85,7 +87,7 @@ def _open_postgres(url: URL, config: Config) -> Engine:
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
         # A process that freezes or is cut off must not keep a monitor's lock from all others.
-        if connection.get_execution_options().get("writing"):
+        if _is_writing(connection):
             connection.exec_driver_sql(
                 f"SET LOCAL idle_in_transaction_session_timeout = {milliseconds}"
             )
@@ -114,8 +116,7 @@ def _open_sqlite(url: URL) -> Engine:
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
-        writing = connection.get_execution_options().get("writing")
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if _is_writing(connection) else "BEGIN")
 
     return engine
 
