@@ -4,12 +4,13 @@ import ctypes
 import re
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from benchmarks.timing import ON_GPU, median_seconds, shown, without_replay
+from benchmarks.timing import ON_GPU, median_seconds, shown, timed, without_replay
 from benchmarks.validate.dimuons import dimuons
 from benchmarks.validate.tools import Monitor, table
 from benchmarks.workloads import WORKLOADS
@@ -68,27 +69,37 @@ def megabytes(call):
     return (kilobytes("VmHWM") - before) / 1000
 
 
+def live_fits(workload, rng):
+    """Calls that fit a batch: as given, ten times as large, and against ten times the reference."""
+
+    def live(family, batch):
+        return solve(family, Encoded(family, batch), len(batch))
+
+    larger = replace(workload, n_reference=10 * workload.n_reference)
+    usual, tenfold = (w.prepare(*w.samples(rng), scan=False).family for w in (workload, larger))
+    batch, large = (Sample.of(workload.draw(rng, gain * workload.n)) for gain in (1, 10))
+    return [partial(live, *each) for each in ((usual, batch), (usual, large), (tenfold, batch))]
+
+
+def warm_seconds(call):
+    """A first call also pays for memory that the process has not had before."""
+    call()
+    return timed(call)[0]
+
+
 def growth(rng, names=("expo", "tube", "mid")):
+    """The cases take turns, so that the machine's drift reaches all alike."""
     rows = []
     for name in names:
-        workload, cells = WORKLOADS[name], []
-        for reference_gain, gains in ((1, (1, 10)), (10, (1,))):
-            sized = replace(workload, n_reference=reference_gain * workload.n_reference)
-            family = sized.prepare(*sized.samples(rng), scan=False).family
-            for gain in gains:
-                batch = Sample.of(workload.draw(rng, gain * workload.n))
-
-                def live(family=family, batch=batch):
-                    return solve(family, Encoded(family, batch), len(batch))
-
-                seconds = median_seconds(live, 3 if name == "large" else 15)
-                cells.append(f"{shown(seconds)}, {megabytes(live):,.0f} MB")
-        rows.append([name, *cells])
+        calls = live_fits(WORKLOADS[name], rng)
+        turns = [list(map(warm_seconds, calls)) for _ in range(5 if name == "large" else 15)]
+        pairs = zip(np.median(turns, 0), map(megabytes, calls), strict=True)
+        rows.append([name, *(f"{shown(seconds)}, {size:,.0f} MB" for seconds, size in pairs)])
     return table(["live batch", "as given", "10 × n", "10 × N_R"], rows)
 
 
 def large_growth(rng):
-    """Only if asked for: on two cores it takes most of an hour, and 20 GB."""
+    """Only if asked for: on two cores it takes half an hour, and 16 GB."""
     return growth(rng, ["large"])
 
 
