@@ -10,12 +10,13 @@ import multiprocessing
 import resource
 import statistics
 from concurrent.futures import ProcessPoolExecutor
+from itertools import cycle
 from unittest.mock import patch
 
 import numpy as np
 import torch
 
-from benchmarks.timing import ON_GPU, median_seconds, shown, timed, without_replay
+from benchmarks.timing import ON_GPU, median_seconds, shown, steady_seconds, timed, without_replay
 from benchmarks.validate.tools import table
 from benchmarks.workloads import WORKLOADS
 from shiftwatch_stats import fit
@@ -81,13 +82,13 @@ def ours(name):
 
     first, t = timed(live)
     slow = name == "large" and not ON_GPU
-    fresh = [Sample.of(workload.draw(rng, workload.n)) for _ in range(3 if slow else 41)]
+    fresh = cycle([Sample.of(workload.draw(rng, workload.n)) for _ in range(41)])
     # The chunks that workers get of a long calibration. The first also makes the pool's features.
     chunks = model.plan.stages(Rung(size=workload.n))[-1][: 1 if slow else 5 if ON_GPU else 3]
     found = {
         "prepare": prepare,
         "cold": prepare + first,
-        "live": statistics.median(timed(lambda b=b: live(b))[0] for b in fresh),
+        "live": steady_seconds(lambda: live(next(fresh))),
         "toy": statistics.median(timed(lambda c=c: simulate(model, c))[0] / c.toys for c in chunks),
         "memory": peak_gigabytes(),
         "t": t,
@@ -123,7 +124,10 @@ def theirs(name, points, configuration):
         # KeOps compiles on first use, which is not counted.
         few = (torch.from_numpy(each[:100]) for each in points)
         logistic_falkon(*few, 1.0, 100, [1e-3], **CONFIGURATIONS[configuration])
-    return timed(lambda: [(falkon if PEER == "Falkon" else oracle)(w) for w in workload.widths])
+    t = {}
+    fit_one = falkon if PEER == "Falkon" else oracle
+    seconds = steady_seconds(lambda: t.update({w: fit_one(w) for w in workload.widths}))
+    return seconds, list(t.values())
 
 
 def alone(call, *arguments):

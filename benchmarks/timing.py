@@ -24,6 +24,14 @@ def median_seconds(call, repeats):
     return statistics.median(timed(call)[0] for _ in range(repeats))
 
 
+def steady_seconds(call, seconds=5):
+    """The median of as many calls as fill some seconds: a shared machine has slow spells."""
+    times, end = [], time.perf_counter() + seconds
+    while not times or time.perf_counter() < end:
+        times.append(timed(call)[0])
+    return statistics.median(times)
+
+
 def shown(seconds):
     for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
         if seconds >= size or unit == "µs":
