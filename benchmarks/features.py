@@ -99,7 +99,7 @@ def growth(rng, names=("expo", "tube", "mid")):
 
 
 def large_growth(rng):
-    """Only if asked for: on two cores it takes half an hour, and 16 GB."""
+    """Only if asked for: on two cores it takes up to an hour, and 16 GB."""
     return growth(rng, ["large"])
 
 
