@@ -68,12 +68,19 @@ def test_newton_steps_rates_and_weights_agree_with_the_oracle(steps, oracle_step
     assert agrees(live_t(family, batch, 450), truth)
 
 
-def test_a_converged_fit_of_a_gross_fault_agrees_with_the_oracle():
+@pytest.mark.parametrize("steps", [2, 0])
+@pytest.mark.parametrize("width", [1.6, 2.3])
+def test_further_steps_on_gross_faults_agree_with_the_oracle_in_any_order_of_rows(width, steps):
     rng = np.random.default_rng(0)
-    family = prepare(Sample.of(dimuons(rng, 20_000)), Settings(widths=[3], newton_steps=0)).family
-    batch = dimuons(rng, 1000)
-    batch["pt1"] *= 1.15
-    assert agrees(live_t(family, batch), oracle_of(family).t(scaled(family, batch), steps=15))
+    settings = Settings(widths=[width], newton_steps=steps)
+    family = prepare(Sample.of(dimuons(rng, 20_000)), settings).family
+    oracle = oracle_of(family)
+    for gain in (1.15, 1.3, 3):
+        batch = dimuons(rng, 1000)
+        batch["pt1"] *= gain
+        backwards = {name: column[::-1] for name, column in batch.items()}
+        found = live_t(family, batch) + live_t(family, backwards)
+        assert agrees(found, oracle.t(scaled(family, batch), steps=steps or 15)).all()
 
 
 def test_a_window_too_large_to_keep_has_the_same_t_and_keeps_its_newest(monkeypatch):
@@ -173,7 +180,7 @@ def test_the_spectrum_is_exact_to_far_below_the_penalty(features, width):
     """A batch of several times its reference multiplies any error in Λ by 70 against λ."""
     points = torch.from_numpy(np.random.default_rng(7).exponential(size=(30_000, features)))
     shares = torch.full((len(points),), 1 / len(points), dtype=torch.float64)
-    basis, _ = prepare_basis(width, points[:600], points, shares, penalty=1e-6)
+    basis, _ = prepare_basis(width, points[:600], points, shares, Settings(penalty=1e-6))
     phi = basis.features(points).double()
     error = phi.T @ phi / len(points) - basis.second_moment.diag()
     assert torch.linalg.matrix_norm(error[1:, 1:], 2) < 5e-8

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from shiftwatch_stats.device import empty, slices
 from shiftwatch_stats.events import Array
+from shiftwatch_stats.settings import Settings
 from shiftwatch_stats.spanning import spanning
 
 WIDTH_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -151,13 +152,15 @@ def default_widths(points: Tensor) -> list[float]:
 
 
 def prepare_basis(
-    width: float, centres: Tensor, points: Tensor, shares: Tensor, penalty: float
+    width: float, centres: Tensor, points: Tensor, shares: Tensor, settings: Settings
 ) -> tuple[Basis, Tensor]:
     """The basis for a reference with weights `shares`, and the centres' density at each point."""
     kept, lower = spanning(Kernel(width, centres, double=True), centres)
-    precise = penalty < _SMALLEST_FLOAT32_PENALTY
+    precise = settings.penalty < _SMALLEST_FLOAT32_PENALTY
     gain = 2 / float(lower.diagonal().min())
-    kernel = Kernel(width, centres[kept], double=precise or gain > _LARGEST_FLOAT32_GAIN)
+    # Further steps would chase float32's errors in f and never settle, while e^f magnifies them.
+    double = precise or gain > _LARGEST_FLOAT32_GAIN or settings.newton_steps != 1
+    kernel = Kernel(width, centres[kept], double)
     mean, second, density = _moments(kernel, lower, points, shares)
     spectrum, directions = torch.linalg.eigh(second)
     projection = torch.linalg.solve_triangular(lower.T, directions.flip(1), upper=True)

@@ -61,7 +61,7 @@ class Family:
             candidates = torch.from_numpy(scaling.apply(centres)).to(device)
         shares = torch.tensor(events.shares, device=device)
         prepared = [
-            prepare_basis(width, candidates, points, shares, settings.penalty)
+            prepare_basis(width, candidates, points, shares, settings)
             for width in settings.widths or default_widths(points[:choose_from])
         ]
         densities = [density.cpu().numpy() for _, density in prepared]

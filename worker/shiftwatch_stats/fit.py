@@ -21,7 +21,7 @@ from shiftwatch_stats.products import Shared
 # The squared, preconditioned residual at which a solve stops, relative to its start.
 _TOLERANCE = 5e-5
 # Further steps take the first as exact, and would magnify what it left.
-_TOLERANCE_BEFORE_MORE = 1e-8
+_TOLERANCE_BEFORE_MORE = 1e-11
 _MOST_ITERATIONS = 300
 _MOST_NEWTON_STEPS = 30
 _LARGEST_F = 30.0
@@ -167,6 +167,8 @@ def _further_steps(design: Design, expectation: Expectation, first: Tensor, step
     """
     at_probe, ridge = expectation.at_probe, expectation.ridge / 4
     data_line, probe_line = 0.5 + design.evaluate(first) / 4, 0.5 + at_probe(first) / 4
+    # Counted steps are exact and whole, as Falkon's are. Otherwise only where they end matters.
+    tolerance, longest = (1e-6, math.inf) if steps else (1e-3, 4)
     theta = first
     for _ in range((steps or _MOST_NEWTON_STEPS) - 1):
         data, reference = design.evaluate(theta).sigmoid(), at_probe(theta).sigmoid()
@@ -178,9 +180,9 @@ def _further_steps(design: Design, expectation: Expectation, first: Tensor, step
             theirs = expectation.from_probe(slopes[1] * at_probe(v))
             return design.collect(slopes[0] * design.evaluate(v)) + theirs + ridge * v
 
-        step = conjugate_gradients(hessian, gradient, expectation.diagonal / 4, tolerance=1e-3)
+        step = conjugate_gradients(hessian, gradient, expectation.diagonal / 4, tolerance=tolerance)
         # A full step can overshoot where the logistic is flat.
-        theta = theta - step / (at_probe(step).abs().amax(1, keepdim=True) / 4).clamp(min=1)
+        theta = theta - step / (at_probe(step).abs().amax(1, keepdim=True) / longest).clamp(min=1)
         if (step * gradient).sum(1).max() < 1e-4:
             break
     return theta
