@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -36,6 +37,8 @@ COMMANDS: dict[str, tuple[str, str]] = {
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     atexit.register(gc.freeze)  # Collecting all that torch imported would delay the exit.
+    # Threads that spin while they wait for each other would starve other commands and lanes.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         _application(chosen=arguments[0] if arguments else None)(arguments, "shiftwatch")
     except (InputError, Unavailable) as error:

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 import shiftwatch as package
 from shiftwatch.cli import COMMANDS
 from tests.files.forms import FORMATS, FORMS, content, events
+from tests.support.service import SHIFTWATCH
 
 QUICK = {"toys": 200, "widths": [1.0], "centres": 30, "scan": False}
 REFERENCE, GOOD = events(3000, seed=1), events(250, seed=2)
@@ -139,3 +141,16 @@ def test_every_command_has_help(shiftwatch, name):
 def test_help_and_the_client_load_nothing_heavy(code, unwanted):
     command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
     assert unwanted.isdisjoint(subprocess.check_output(command, text=True).split())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads the report of GNU's OpenMP.")
+@pytest.mark.parametrize(("chosen", "spins"), [({}, False), ({"OMP_WAIT_POLICY": "ACTIVE"}, True)])
+def test_a_commands_threads_spin_only_if_asked_to(chosen, spins, monkeypatch, tmp_path):
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    (reference := tmp_path / "reference.csv").write_bytes(content("csv", REFERENCE))
+    (batch := tmp_path / "batch.csv").write_bytes(content("csv", GOOD))
+    monkeypatch.setenv("SHIFTWATCH_CACHE_DIR", str(tmp_path))
+    env = os.environ | chosen | {"OMP_DISPLAY_ENV": "VERBOSE"}
+    command = [SHIFTWATCH, "compare", reference, batch, "--settings", json.dumps(QUICK)]
+    report = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stderr
+    assert bool(int(re.search(r"GOMP_SPINCOUNT = '(\d+)'", report)[1])) == spins

@@ -78,8 +78,6 @@ def described(error: Exception) -> tuple[str, Any]:
 
 def _share_the_cores(lane: Lane) -> None:
     os.nice(_NICENESS[lane])
-    # Threads that spin while they wait for each other would starve the other lanes.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if lane == "live":
         os.environ.setdefault("OMP_NUM_THREADS", str(min(4, max(1, (os.cpu_count() or 1) // 2))))
 
