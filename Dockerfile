@@ -1,4 +1,4 @@
-FROM python:3.12-slim
+FROM python:3.14-slim
 
 # The default torch on Linux has CUDA and is several gigabytes. For a small image without it, build
 # with TORCH_INDEX set to the index of CPU builds that PyTorch's installation page gives.

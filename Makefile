@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 
 .PHONY: demo test lint install
@@ -17,8 +18,8 @@ lint: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Shiftwatch needs Python 3.11 or newer: make PYTHON=python3.12 ...")'
+.venv/installed: .python-version pyproject.toml constraints.txt
+	@$(PYTHON) --version | grep -F 'Python $(VERSION).' || { echo 'Shiftwatch needs Python $(VERSION): make PYTHON=/path/to/python ...' >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@

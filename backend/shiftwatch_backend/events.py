@@ -42,7 +42,7 @@ class BatchFile:
     run: int | None
 
     @classmethod
-    def of(cls, batch: Batch) -> "BatchFile":
+    def of(cls, batch: Batch) -> BatchFile:
         return cls(batch.id, batch.file, batch.table, batch.run)
 
     def path(self, config: Config) -> Path:
@@ -63,7 +63,7 @@ class BatchReader:
     selection: Selection | None
 
     @classmethod
-    def of(cls, revision: Revision) -> "BatchReader":
+    def of(cls, revision: Revision) -> BatchReader:
         return cls(revision.schema, revision.reference.in_file, _selection(revision.selection))
 
     def read(self, source: bytes | Path, table: str | None, config: Config) -> Reading:

@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from fastapi import FastAPI
 
 
-def mount(app: "FastAPI") -> None:
+def mount(app: FastAPI) -> None:
     """Add the pages to an application that serves the REST API."""
     # Imported here, so that writing a report does not load the web framework.
     from shiftwatch_frontend.pages import routers

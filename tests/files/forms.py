@@ -149,7 +149,7 @@ SAVED = {
     "no last line end": lambda f: csv(f).rstrip("\n"),
     "all quoted": lambda f: csv(f, quoting=1),
     "spaces after commas": lambda f: csv(f).replace(",", ", "),
-    "closing delimiter": lambda f: csv(f, lineterminator=",\n"),
+    "closing delimiter": lambda f: csv(f).replace("\n", ",\n"),
     "title rows": lambda f: "Muons, run 7\nExported 2024-05-01\n\n" + csv(f),
     "padded title rows": lambda f: "Muons" + "," * (f.shape[1] - 1) + "\n" + csv(f),
     "separator hint": lambda f: "sep=;\n" + csv(f, sep=";"),

@@ -19,7 +19,7 @@ def as_far_as(recorded, answer):
     if isinstance(recorded, dict) and isinstance(answer, dict):
         return {key: as_far_as(recorded[key], answer[key]) for key in recorded if key in answer}
     if isinstance(recorded, list) and isinstance(answer, list) and len(recorded) == len(answer):
-        return list(map(as_far_as, recorded, answer))
+        return list(map(as_far_as, recorded, answer, strict=True))
     return answer
 
 

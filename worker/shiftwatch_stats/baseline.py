@@ -1,7 +1,5 @@
 """What a batch is held against: a family of members, and the variation that is harmless."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

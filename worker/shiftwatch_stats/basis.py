@@ -4,8 +4,6 @@ The features φ(x) = k(x, C) P make the penalty αᵀ K_MM α the plain |θ|², 
 second moment the diagonal Λ. A fit then needs no more of the reference than Λ and its mean μ.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """One real batch as a design for the fit, facing the whole reference."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

@@ -1,7 +1,5 @@
 """One feature cut into cells, so that every value, however odd, is counted somewhere."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,12 +1,10 @@
 """The Python interface: compare batches with a reference, calibrating as their sizes demand."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from shiftwatch_stats.aggregation import aggregate_batches
 from shiftwatch_stats.cache import Cache
@@ -19,8 +17,6 @@ from shiftwatch_stats.sample import Sample
 from shiftwatch_stats.settings import Settings
 from shiftwatch_stats.toys import Progress
 from shiftwatch_stats.window import judge_window
-
-Outcome = TypeVar("Outcome", Judgement, Window | None)
 
 # Between these p-values a verdict may turn on the toys' own noise, so it gets more of them.
 _WORTH_REFINING = (1e-6, 0.02)
@@ -82,7 +78,9 @@ class Comparison:
         samples = [Sample.of(batch) for batch in batches]
         return aggregate_batches(self.model, samples, tested, exposures, self._progress)
 
-    def _settled(self, test: Callable[[Calibration], Outcome]) -> Outcome:
+    def _settled[Outcome: (Judgement, Window | None)](
+        self, test: Callable[[Calibration], Outcome]
+    ) -> Outcome:
         if self.plan.toys:
             return self._calibrated(test, self._refined, stages=None)
         outcome = self._calibrated(test, self._first, stages=1)
@@ -93,7 +91,7 @@ class Comparison:
             return self._calibrated(test, self._refined, stages=2)
         return outcome
 
-    def _calibrated(
+    def _calibrated[Outcome: (Judgement, Window | None)](
         self, test: Callable[[Calibration], Outcome], calibration: Calibration, stages: int | None
     ) -> Outcome:
         try:

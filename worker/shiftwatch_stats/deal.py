@@ -6,8 +6,6 @@ which turns the fits' memory-bound products into matrix products. The toys of on
 handed out in the same round, and so share no event.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

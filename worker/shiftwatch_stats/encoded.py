@@ -1,7 +1,5 @@
 """A real batch's events as a family sees them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 

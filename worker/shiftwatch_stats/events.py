@@ -1,7 +1,5 @@
 """The rows that a test sees: masked, with their weights, and grouped into events and runs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """The family of members, prepared for one set of reference rows."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property

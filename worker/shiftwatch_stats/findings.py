@@ -1,7 +1,5 @@
 """Where a batch differs: the scan's strongest regions, sharpened to plain ranges."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

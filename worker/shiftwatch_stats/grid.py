@@ -1,7 +1,5 @@
 """All the histograms that the scan fills: one for each feature, and one for each pair."""
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass
 from functools import cached_property

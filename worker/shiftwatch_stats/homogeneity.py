@@ -1,7 +1,5 @@
 """Do groups of a reference's rows, such as its runs, agree with each other in each feature?"""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -92,8 +90,8 @@ def log_chi2(value: float, freedom: int) -> float:
 
 def _count(groups: Array, bins: Array, weights: Array) -> Array:
     width = _COARSE_BINS + 1
-    counts = np.bincount(groups * width + bins, weights, (groups.max() + 1) * width)
-    counts = counts.reshape(-1, width)
+    cells = np.bincount(groups * width + bins, weights, (groups.max() + 1) * width)
+    counts = cells.reshape(-1, width)
     return counts[:, counts.sum(0) > 0]
 
 

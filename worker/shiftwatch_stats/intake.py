@@ -1,7 +1,5 @@
 """A batch as it enters a test: checked, masked, and with the count that is expected of it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

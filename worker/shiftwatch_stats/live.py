@@ -1,7 +1,5 @@
 """What is kept of a real batch's fits."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A reference, prepared once for its settings. Every worker must use this very model."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

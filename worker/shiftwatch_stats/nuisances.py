@@ -1,7 +1,5 @@
 """Declared tolerances and varied references: the spread that they add, and their fitted values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 

@@ -3,8 +3,6 @@
 Everything is in terms of the level −log p.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The numbers behind a batch's plots."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 

@@ -1,7 +1,5 @@
 """What toys need of the reference's rows, on the device."""
 
-from __future__ import annotations
-
 from functools import cached_property, lru_cache
 
 import numpy as np

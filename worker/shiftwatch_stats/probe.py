@@ -1,7 +1,5 @@
 """The few reference rows that stand for all in the part of e^f that μ and Λ do not give."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Many small GPU operations, recorded once as a CUDA graph and replayed with a single launch."""
 
-from __future__ import annotations
-
 import threading
 import weakref
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The regions that the scan tries, as weights on cells, each with its prior probability."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum

@@ -1,7 +1,5 @@
 """The good runs of a reference: which there are, which stand apart, and how the rest vary."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

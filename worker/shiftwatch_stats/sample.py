@@ -1,7 +1,5 @@
 """The one container of events that all of the statistics take."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -82,7 +80,8 @@ class Column:
     def numbers(self) -> NDArray[np.float64]:
         """The values as float64, with NaN where missing. Text must spell numbers."""
         if self.labels is not None:
-            return np.append(self._labels_as_numbers(self.labels), np.nan).take(self.values)
+            spelled = np.append(self._labels_as_numbers(self.labels), np.nan)
+            return np.asarray(spelled.take(self.values))
         numbers = self.values.astype(np.float64, copy=False)
         return numbers if self.missing is None else np.where(self.missing, np.nan, numbers)
 
@@ -141,7 +140,7 @@ class Column:
         text = self.as_text()
         index = {label: code for code, label in enumerate(labels)}
         recoded = [index.get(label, len(labels)) for label in text.labels or ()]
-        return np.array([*recoded, -1], np.int32).take(text.values)
+        return np.asarray(np.array([*recoded, -1], np.int32).take(text.values))
 
 
 def _is_missing(item: object) -> bool:

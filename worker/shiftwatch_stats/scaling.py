@@ -1,7 +1,5 @@
 """From columns to the coordinates in which the kernels measure distance."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

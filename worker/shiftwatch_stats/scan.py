@@ -5,8 +5,6 @@ is 2 log Σ prior · e^(G/2) over its regions: the largest G, less the price of 
 places, plus what neighbouring regions add.
 """
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import dataclass
 from functools import cached_property

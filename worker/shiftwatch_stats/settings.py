@@ -120,14 +120,14 @@ class Settings(BaseModel):
     )
     seed: int = Field(default=0, ge=0, lt=2**63, description="Seeds every random choice.")
 
-    def for_monitor(self) -> "Settings":
+    def for_monitor(self) -> Settings:
         """These settings with a monitor's default window filled in."""
         return self.model_copy(update={"window": self.window or MONITOR_WINDOW})
 
-    def at(self, now: datetime) -> "Settings":
+    def at(self, now: datetime) -> Settings:
         """These settings without the masks that have expired."""
         masks = [mask for mask in self.masks if mask.expires is None or mask.expires > now]
         return self.model_copy(update={"masks": masks})
 
-    def now(self) -> "Settings":
+    def now(self) -> Settings:
         return self.at(datetime.now(UTC))

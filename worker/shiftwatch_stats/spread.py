@@ -5,8 +5,6 @@ For declared tolerances u is normal. For a spread measured on K runs it is Stude
 degrees of freedom. The toys stay those of a steady detector; each member allows for u on top.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

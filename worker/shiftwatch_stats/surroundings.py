@@ -4,8 +4,6 @@ A narrow region holds few reference events, and their noise hides a small peak. 
 as wide predicts its count better, unless the reference has fine structure there.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

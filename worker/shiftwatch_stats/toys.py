@@ -1,7 +1,5 @@
 """Every member's t on toys: pseudo-batches drawn from the reference, and left out of it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -125,7 +123,7 @@ class Simulation:
                 for part, deal in zip(parts, deals, strict=True)
             ]
 
-        return list(map(Statistics, apart(found.t), apart(found.summed)))
+        return [Statistics(*each) for each in zip(apart(found.t), apart(found.summed), strict=True)]
 
     @torch.inference_mode()
     def statistics(self, deal: Deal) -> Statistics:

@@ -1,7 +1,5 @@
 """From the members' t to p-values and findings: the steps that a batch and a window share."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any

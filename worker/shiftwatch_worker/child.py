@@ -79,7 +79,9 @@ def described(error: Exception) -> tuple[str, Any]:
 def _share_the_cores(lane: Lane) -> None:
     os.nice(_NICENESS[lane])
     if lane == "live":
-        os.environ.setdefault("OMP_NUM_THREADS", str(min(4, max(1, (os.cpu_count() or 1) // 2))))
+        os.environ.setdefault(
+            "OMP_NUM_THREADS", str(min(4, max(1, (os.process_cpu_count() or 1) // 2)))
+        )
 
 
 def _end_with_parent() -> None:

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import structlog
 from sqlalchemy.exc import OperationalError
@@ -22,8 +22,6 @@ from shiftwatch_backend.jobs.tables import Lane
 from shiftwatch_backend.periodic import logged
 from shiftwatch_backend.service import Service
 from shiftwatch_worker.child import Child, described
-
-T = TypeVar("T")
 
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 1.0
@@ -120,7 +118,7 @@ class Runner(threading.Thread):
                     with logged("lease"):
                         if not claims.renew(self._service, claim, progress):
                             return "cancelled", None
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return "crashed", f"The job crashed its process ({self._end_child()})."
         except Exception as error:
             # The child may be waiting for an answer that will not come.
@@ -137,7 +135,7 @@ class Runner(threading.Thread):
 
         return self._persist(read)
 
-    def _persist(self, action: Callable[[], T]) -> T:
+    def _persist[T](self, action: Callable[[], T]) -> T:
         """Ride out a database that is away or full, rather than lose a finished computation."""
         while True:
             try:

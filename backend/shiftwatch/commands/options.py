@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from pydantic import BaseModel, ValidationError
@@ -12,7 +12,6 @@ from shiftwatch_stats.errors import InputError
 if TYPE_CHECKING:
     from shiftwatch_backend.files import Selection
 
-Model = TypeVar("Model", bound=BaseModel)
 
 FeaturesOption = Annotated[
     str | None,
@@ -40,7 +39,9 @@ ReportOption = Annotated[
 ]
 
 
-def settings_of(model: type[Model], text: str | None, features: str | None, **more: Any) -> Model:
+def settings_of[Model: BaseModel](
+    model: type[Model], text: str | None, features: str | None, **more: Any
+) -> Model:
     """The settings that `--settings` and `--features` give, with `more` on top."""
     try:
         given = json.loads(text or "{}")
@@ -55,7 +56,7 @@ def settings_of(model: type[Model], text: str | None, features: str | None, **mo
     return validated(model, given | more)
 
 
-def selection_of(table: str | None, cut: str | None, derive: list[str] | None) -> "Selection":
+def selection_of(table: str | None, cut: str | None, derive: list[str] | None) -> Selection:
     """The selection that `--table`, `--cut` and `--derive` give."""
     from shiftwatch_backend.files import Selection
 
@@ -68,7 +69,7 @@ def selection_of(table: str | None, cut: str | None, derive: list[str] | None) -
     return validated(Selection, {"table": table, "cut": cut, "derived": derived})
 
 
-def validated(model: type[Model], fields: dict[str, Any]) -> Model:
+def validated[Model: BaseModel](model: type[Model], fields: dict[str, Any]) -> Model:
     """The model with these fields, or an error that names each wrong one."""
     try:
         return model.model_validate(fields)

@@ -1,7 +1,7 @@
 """Finding alarms."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import CompoundSelect, Select, select, union
 from sqlalchemy.orm import InstrumentedAttribute, Session
@@ -10,8 +10,6 @@ from shiftwatch_backend.alarms.tables import Alarm, Entry
 from shiftwatch_backend.api.common import split_page
 from shiftwatch_backend.errors import NotFound
 from shiftwatch_backend.monitors.lookup import lock_monitor
-
-Row = TypeVar("Row")
 
 
 def alarm_numbered(session: Session, alarm_id: int) -> Alarm:
@@ -36,7 +34,7 @@ def batches_behind_alarms() -> CompoundSelect[Any]:
     return union(*(select(column).where(column.is_not(None)) for column in columns))
 
 
-def newest_first(
+def newest_first[Row](
     session: Session,
     query: Select[Row],
     key: InstrumentedAttribute[int],

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 from pydantic import AfterValidator, BaseModel, Field
 
 from shiftwatch_backend.service import Service
-
-T = TypeVar("T")
-Row = TypeVar("Row")
 
 MAX_INTEGER = 2**63 - 1
 
@@ -48,12 +45,12 @@ After = Annotated[
 ]
 
 
-class Page(BaseModel, Generic[T]):
+class Page[T](BaseModel):
     items: list[T]
     next: int | None = Field(default=None, description="Pass as `after` for more; null at the end.")
 
 
-def split_page(
+def split_page[Row](
     rows: Sequence[Row], limit: int, key: Callable[[Row], int]
 ) -> tuple[Sequence[Row], int | None]:
     """A page's rows and its `next`, from a query that asked for `limit + 1` rows."""

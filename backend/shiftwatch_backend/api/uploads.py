@@ -5,7 +5,7 @@ import shutil
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
 from anyio import to_thread
@@ -22,7 +22,6 @@ from shiftwatch_backend.files import TooLarge
 from shiftwatch_backend.service import Service
 from shiftwatch_stats.errors import InputError
 
-T = TypeVar("T")
 Source = bytes | Path
 
 _IN_MEMORY = MIB
@@ -48,7 +47,7 @@ class Intake:
         self.large = anyio.CapacityLimiter(2)
 
 
-async def receive(request: Request, work: Callable[[list[Source]], T], *, most_files: int) -> T:
+async def receive[T](request: Request, work: Callable[[list[Source]], T], *, most_files: int) -> T:
     """Call `work`, in a pool, with the raw body or the multipart fields named `file`."""
     service: Service = request.app.state.service
     intake: Intake = request.app.state.intake
@@ -79,7 +78,7 @@ def is_small(request: Request) -> bool:
     return int(request.headers.get("content-length", _IN_MEMORY)) < _IN_MEMORY
 
 
-async def in_large_pool(request: Request, work: Callable[[], T]) -> T:
+async def in_large_pool[T](request: Request, work: Callable[[], T]) -> T:
     """For work that reads a whole reference."""
     return await to_thread.run_sync(work, limiter=request.app.state.intake.large)
 
@@ -105,7 +104,7 @@ def download(path: Path, stem: str, read: Mapping[str, Any]) -> FileResponse:
     return FileResponse(path, filename=name, media_type="application/octet-stream")
 
 
-async def _limited(request: Request, service: Service) -> AsyncGenerator[bytes, None]:
+async def _limited(request: Request, service: Service) -> AsyncGenerator[bytes]:
     received = 0
     async for piece in request.stream():
         received += len(piece)

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 
 class Step(NamedTuple):
-    cursor: "Cursor"
+    cursor: Cursor
     window: list[str]
     """The fits of the batch's window, oldest first and its own last. Empty if it joins none."""
     late: bool

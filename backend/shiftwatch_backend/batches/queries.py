@@ -1,7 +1,5 @@
 """Batches, joined to their results."""
 
-from typing import TypeVar
-
 from sqlalchemy import ColumnElement, bindparam, select
 from sqlalchemy.orm import Session
 
@@ -11,8 +9,6 @@ from shiftwatch_backend.errors import NotFound
 from shiftwatch_backend.monitors.tables import Monitor, Revision
 from shiftwatch_backend.references.tables import Reference
 from shiftwatch_stats.results import Result
-
-Out = TypeVar("Out", bound=BatchOut)
 
 JOINED = (
     select(Batch, Verdict.result, Revision.number, Monitor.name, Monitor.advanced)
@@ -29,7 +25,7 @@ _SETTLED = JOINED.where(
 )
 
 
-def describe(
+def describe[Out: BatchOut](
     shape: type[Out],
     batch: Batch,
     result: Result | None,
@@ -75,7 +71,7 @@ def batch_numbered(session: Session, batch_id: int) -> Batch:
     return batch
 
 
-def one(session: Session, shape: type[Out], batch_id: int) -> Out:
+def one[Out: BatchOut](session: Session, shape: type[Out], batch_id: int) -> Out:
     row = session.execute(JOINED.where(Batch.id == batch_id)).first()
     if row is None:
         raise _no_batch(batch_id)

@@ -100,7 +100,7 @@ def get_details(batch_id: Id, service: Services, _: Viewer) -> Response:
     path = service.storage.path(batch.details_file)
     try:
         return Response(zlib.decompress(path.read_bytes()), media_type="application/json")
-    except (FileNotFoundError, zlib.error):
+    except FileNotFoundError, zlib.error:
         raise NotFound(f"Batch {batch_id} has no plots. Only judged batches do.") from None
 
 

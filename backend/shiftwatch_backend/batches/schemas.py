@@ -35,7 +35,7 @@ def parse_time(text: Any) -> Any:
             return datetime.fromtimestamp(seconds / unit, UTC)
         # In a query string, the '+' of an offset arrives as a space.
         return isoparse(re.sub(r"^(.{7,10}[T ]\S+) (\d\d(:?\d\d)?)$", r"\1+\2", text.upper()))
-    except (ValueError, OverflowError, StopIteration):
+    except ValueError, OverflowError, StopIteration:
         raise ValueError(
             f"{text!r} is neither ISO 8601, such as 2025-06-01T12:00:00Z, nor Unix time."
         ) from None

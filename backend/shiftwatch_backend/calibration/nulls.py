@@ -25,7 +25,7 @@ class Calibrated:
     stages: dict[Rung, int]
 
     @classmethod
-    def of(cls, session: Session, revision: Revision) -> "Calibrated":
+    def of(cls, session: Session, revision: Revision) -> Calibrated:
         if revision.model_file is None:
             raise InputError(f"Revision {revision.number} has no model: {revision.error}")
         held = select(Null.rung, Null.stages).where(Null.revision_id == revision.id)

@@ -1,13 +1,11 @@
 """The base of all tables, and column types that behave alike on SQLite and Postgres."""
 
 from datetime import UTC, datetime
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from pydantic import TypeAdapter
 from sqlalchemy import BigInteger, DateTime, Dialect, Double, Integer, MetaData, Text, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase
-
-T = TypeVar("T")
 
 NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
 """For `__table_args__`: without it SQLite gives a deleted row's id to the next one."""
@@ -30,7 +28,7 @@ class Moment(TypeDecorator[datetime]):
         return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
 
 
-class Json(TypeDecorator[T]):
+class Json[T](TypeDecorator[T]):
     """Any type that pydantic knows, kept as JSON text. To change one, assign a new value."""
 
     impl = Text

@@ -35,7 +35,7 @@ class Expression:
             self._tree = self._checked(ast.parse(python, mode="eval").body)
         except SyntaxError as error:
             raise self._error(error.msg) from None
-        except (RecursionError, MemoryError):
+        except RecursionError, MemoryError:
             raise self._error("it is nested too deeply") from None
         if not self.columns:
             raise self._error("it uses no column")

@@ -43,7 +43,7 @@ class Claim:
     """What `load` gave, or the error that it raised."""
 
     @classmethod
-    def on(cls, job: Job, task: Any = None) -> "Claim":
+    def on(cls, job: Job, task: Any = None) -> Claim:
         return cls(job.id, job.attempt, job.kind, job.monitor_id, task)
 
 

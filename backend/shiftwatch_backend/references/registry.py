@@ -85,7 +85,7 @@ def register(
             session.add(reference)
             session.flush()
             check_health(session, reference, HealthCheck())
-    except (IntegrityError, OSError):
+    except IntegrityError, OSError:
         service.storage.delete(keys)
         if _exists(service, name, digest):
             return False

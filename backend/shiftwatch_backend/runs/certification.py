@@ -64,7 +64,7 @@ class Run:
     def certified(self) -> Ranges:
         return reduce(intersection, map(self.good, self.monitors))
 
-    def stretches(self, monitor: str | None) -> list["Stretch"]:
+    def stretches(self, monitor: str | None) -> list[Stretch]:
         """The run from end to end. A run without sequence numbers is one stretch."""
         good, bad = self.standing(monitor, "good"), self.standing(monitor, "bad")
         found = [

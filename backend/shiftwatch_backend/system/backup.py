@@ -34,7 +34,7 @@ class Contents:
     results: int
 
     @classmethod
-    def of(cls, session: Session) -> "Contents":
+    def of(cls, session: Session) -> Contents:
         counts = (select(func.count()).select_from(each) for each in (Reference, Monitor, Verdict))
         return cls(*(session.execute(count).scalar_one() for count in counts))
 

@@ -16,7 +16,7 @@ def check_host(host: str) -> list[Address]:
     """The host's addresses, if all are allowed. None are known for a name only a proxy resolves."""
     try:
         found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         return []
     return [check_address(str(entry[4][0])) for entry in found]
 

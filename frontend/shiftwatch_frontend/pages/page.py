@@ -80,7 +80,7 @@ class View:
         try:
             moment = datetime.fromisoformat(text)
             return moment.replace(tzinfo=moment.tzinfo or self.zone).astimezone(UTC)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise Refused(422, f"{text!r} is not a time such as 2030-05-17T06:00.") from None
 
     def may(self, role: str) -> bool:
@@ -176,5 +176,5 @@ def _link_here(request: Request) -> Callable[..., str]:
 def _zone(request: Request) -> tzinfo:
     try:
         return ZoneInfo(unquote(request.cookies.get("shiftwatch_zone", "UTC")))
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         return UTC
